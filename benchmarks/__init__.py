@@ -1,0 +1,1 @@
+"""Benchmarks. Each module with a `measure()` yields `Figure`s, and `make bench` runs them all."""

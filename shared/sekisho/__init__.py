@@ -1,0 +1,1 @@
+"""Sekisho: a checkpoint between a company's data and AI."""

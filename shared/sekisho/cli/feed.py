@@ -1,0 +1,5 @@
+"""`sekisho feed ...`."""
+
+import typer
+
+app = typer.Typer(no_args_is_help=True)

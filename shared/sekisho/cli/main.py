@@ -1,0 +1,46 @@
+"""The command line's root."""
+
+import sys
+
+import typer
+
+from sekisho.cli import feed, insights, local, operations
+from sekisho.cli.output import printable
+from sekisho.core.errors import Invalid, SekishoError
+
+app = typer.Typer(
+    help="An AI answer feed, a pay-per-crawl gateway and a marketing-data MCP server.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(local.app)
+app.add_typer(operations.app)
+app.add_typer(feed.app, name="feed", help="Partners and their tasks.")
+app.add_typer(insights.app, name="insights", help="Data sources, tenants and grants.")
+
+_SHARED_OPTIONS = {"--local": 2, "--stack": 2, "--json": 1}
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(_options_last(sys.argv[1:] if arguments is None else arguments), prog_name="sekisho")
+    except SekishoError as error:
+        typer.echo(f"sekisho: {printable(str(error))}", err=True)
+        sys.exit(2 if isinstance(error, Invalid) else 1)
+    except ModuleNotFoundError as error:
+        typer.echo(
+            f'sekisho: {error.name} is missing; install with pip install ".[local]"', err=True
+        )
+        sys.exit(1)
+
+
+def _options_last(arguments: list[str]) -> list[str]:
+    """Lets `sekisho --local D audit` mean `sekisho audit --local D`."""
+    start = 0
+    while (
+        start < len(arguments) and (name := arguments[start].partition("=")[0]) in _SHARED_OPTIONS
+    ):
+        start += _SHARED_OPTIONS[name] if name == arguments[start] else 1
+    return arguments[start:] + arguments[:start]

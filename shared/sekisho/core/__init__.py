@@ -1,0 +1,1 @@
+"""What every service stands on: money, time, storage, queues and outbound HTTP."""

@@ -1,0 +1,81 @@
+"""AWS clients, and the one place where their errors become ours."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import botocore.session
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+from sekisho.core.errors import Unavailable
+
+Client: TypeAlias = Any  # botocore builds each client's methods at run time
+
+# botocore's own timeouts are 60 s, longer than most of our functions live.
+_CONFIG = Config(
+    connect_timeout=2,
+    read_timeout=10,
+    retries={"mode": "standard"},
+    max_pool_connections=64,
+    tcp_keepalive=True,
+)
+
+
+class Clients:
+    """One client per service, made on first use and shared between threads."""
+
+    def __init__(
+        self, session: botocore.session.Session | None = None, endpoint_url: str | None = None
+    ) -> None:
+        self.session = session or botocore.session.get_session()
+        self._endpoint_url = endpoint_url
+        self._made: dict[str, Client] = {}
+        self._lock = threading.Lock()
+
+    def __call__(self, service: str) -> Client:
+        if service not in self._made:
+            self._made[service] = self.custom(service)
+        return self._made[service]
+
+    def custom(self, service: str, **config: Any) -> Client:
+        """A new client, with botocore `Config` values that replace the defaults."""
+        if service == "s3":
+            config.setdefault("signature_version", "s3v4")  # presigned links default to version 2
+        with self._lock:  # a session is not thread-safe, though its clients are
+            return self.session.create_client(
+                service, endpoint_url=self._endpoint_url, config=_CONFIG.merge(Config(**config))
+            )
+
+
+class AwsError(Unavailable):
+    """A failed call. `code` is the service's name for the error, or "" if it never answered."""
+
+    def __init__(self, message: str, reply: dict[str, Any]) -> None:
+        super().__init__(message)
+        self.reply = reply
+        self.code: str = reply.get("Error", {}).get("Code", "")
+
+
+@contextmanager
+def aws_errors() -> Iterator[None]:
+    try:
+        yield
+    except ClientError as error:
+        raise AwsError(str(error), dict(error.response)) from error
+    except BotoCoreError as error:
+        raise AwsError(str(error), {}) from error
+
+
+def call(client: Client, operation: str, **request: Any) -> Any:
+    """Make one call. Raises `AwsError`."""
+    with aws_errors():
+        return getattr(client, operation)(**request)
+
+
+def paged(client: Client, operation: str, member: str, **request: Any) -> Iterator[Any]:
+    """Every element of the list `member`, across all pages. Raises `AwsError`."""
+    with aws_errors():
+        for page in client.get_paginator(operation).paginate(**request):
+            yield from page.get(member, [])

@@ -1,0 +1,58 @@
+"""JSON in which a fraction is a `Decimal`, so that amounts and others' values stay exact."""
+
+import json
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+from sekisho.core.errors import Invalid
+
+MAX_DEPTH = 64
+
+_ENCODER = msgspec.json.Encoder(decimal_format="number")
+_CANONICAL = msgspec.json.Encoder(decimal_format="number", order="sorted")
+
+
+def dumps(value: object) -> bytes:
+    """Compact UTF-8. Structs, dataclasses, enums and dates are encoded too."""
+    return _ENCODER.encode(value)
+
+
+def canonical(value: object) -> bytes:
+    """The same bytes whatever the order of keys: what to hash."""
+    return _CANONICAL.encode(value)
+
+
+def loads(text: str | bytes) -> Any:
+    """Parse JSON from outside. Raises `Invalid`, without quoting the text."""
+    try:
+        value = json.loads(text, parse_float=Decimal, parse_constant=_refuse)
+    except RecursionError:
+        raise _too_deep() from None
+    except (ValueError, ArithmeticError) as error:
+        raise Invalid(f"not valid JSON: {error}") from None
+    _check_depth(value)
+    return value
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is not a number")
+
+
+def _check_depth(value: object) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        holders = [node for node in level if isinstance(node, dict | list)]
+        if not holders:
+            return
+        level = [
+            child
+            for node in holders
+            for child in (node.values() if isinstance(node, dict) else node)
+        ]
+    raise _too_deep()
+
+
+def _too_deep() -> Invalid:
+    return Invalid(f"JSON is nested more than {MAX_DEPTH} levels deep")

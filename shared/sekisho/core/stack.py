@@ -1,0 +1,108 @@
+"""A deployed stack as its operator sees it, on AWS or in the sandbox."""
+
+import json
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import botocore.session
+from botocore.config import Config
+
+from sekisho.core import jsontext
+from sekisho.core.aws import AwsError, Clients, call, paged
+from sekisho.core.errors import NotFound, Unavailable
+from sekisho.core.runtime import Runtime
+
+LOCAL_REGION = "ap-northeast-1"
+LOCAL_FILE = "stack.json"
+_LONGEST_INVOCATION_S = 910
+
+
+class Stack:
+    """A `function` is named by its folder under `functions/`, plus `-x` if it is deployed often."""
+
+    def __init__(self, name: str, aws: Clients) -> None:
+        self.name = name
+        self.aws = aws
+
+    @classmethod
+    def local(cls, directory: Path) -> "Stack":
+        try:
+            described = json.loads((directory / LOCAL_FILE).read_text())
+        except (FileNotFoundError, NotADirectoryError):
+            hint = f"start one with `sekisho up --dir {directory}`"
+            raise NotFound(f"no sandbox is running in {directory}; {hint}") from None
+        return cls(described["stack_name"], local_clients(described["aws_endpoint_url"]))
+
+    @cached_property
+    def outputs(self) -> dict[str, str]:
+        reply = call(self.aws("cloudformation"), "describe_stacks", StackName=self.name)
+        return {each["OutputKey"]: each["OutputValue"] for each in reply["Stacks"][0]["Outputs"]}
+
+    @cached_property
+    def operator_token(self) -> str:
+        secret = self.outputs["OperatorTokenSecret"]
+        return str(
+            call(self.aws("secretsmanager"), "get_secret_value", SecretId=secret)["SecretString"]
+        )
+
+    def resources(self, kind: str) -> dict[str, str]:
+        """Physical ids by logical id, for one CloudFormation type."""
+        listed = paged(
+            self.aws("cloudformation"),
+            "list_stack_resources",
+            "StackResourceSummaries",
+            StackName=self.name,
+        )
+        return {
+            each["LogicalResourceId"]: each["PhysicalResourceId"]
+            for each in listed
+            if each["ResourceType"] == kind
+        }
+
+    def configuration(self, function: str) -> dict[str, Any]:
+        try:
+            name = self.function_name(function)
+            return dict(call(self.aws("lambda"), "get_function_configuration", FunctionName=name))
+        except AwsError as error:
+            if error.code == "ResourceNotFoundException":
+                raise NotFound(f"the stack {self.name} has no function {function}") from None
+            raise
+
+    def runtime(self, function: str) -> Runtime:
+        """That function's settings, with the operator's own credentials."""
+        return Runtime.real(self.configuration(function)["Environment"]["Variables"], self.aws)
+
+    def invoke(self, function: str, event: object) -> Any:
+        """Run a function once, and wait for its result."""
+        client = self.aws.custom(
+            "lambda", read_timeout=_LONGEST_INVOCATION_S, retries={"total_max_attempts": 1}
+        )
+        name = self.function_name(function)
+        reply = call(client, "invoke", FunctionName=name, Payload=jsontext.dumps(event))
+        result = jsontext.loads(reply["Payload"].read() or "null")
+        if "FunctionError" in reply:
+            raise Unavailable(f"{function} failed: {result.get('errorMessage', result)}")
+        return result
+
+    def function_name(self, function: str) -> str:
+        return f"{self.name}-{function}"
+
+
+def local_clients(
+    endpoint_url: str, key: str = "test", secret: str = "test", token: str | None = None
+) -> Clients:
+    """Clients for the sandbox, blind to the user's AWS profile, files and credentials."""
+    session = botocore.session.Session(
+        {
+            "profile": (None, None, None, None),
+            "config_file": (None, None, os.devnull, None),
+            "credentials_file": (None, None, os.devnull, None),
+            "region": (None, None, LOCAL_REGION, None),
+            "defaults_mode": (None, None, "legacy", None),  # "auto" would ask the metadata service
+        }
+    )
+    session.set_credentials(key, secret, token)
+    session.set_default_client_config(Config(proxies={}))
+    return Clients(session, endpoint_url)

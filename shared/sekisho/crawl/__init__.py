@@ -1,0 +1,1 @@
+"""The pay-per-crawl gateway."""

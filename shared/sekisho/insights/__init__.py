@@ -1,0 +1,1 @@
+"""Raw Instagram, Meta Ads and GA4 values over MCP."""

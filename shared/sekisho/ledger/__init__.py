@@ -1,0 +1,1 @@
+"""The books. Only this package writes money."""

@@ -1,0 +1,63 @@
+"""Reading the ledger. Totals come from lines; entries are read only to be listed."""
+
+from collections.abc import Iterable, Iterator
+from datetime import date
+
+from sekisho.core.calendar import months_between
+from sekisho.core.items import key_of
+from sekisho.core.runtime import Runtime
+from sekisho.ledger import storage
+from sekisho.ledger.entries import Posted
+from sekisho.ledger.lines import Line
+from sekisho.ledger.periods import Periods
+
+
+class Books:
+    """Lines come in the order of their ids. Give `payer` or `payee`, or neither for everyone's."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._entries = runtime.table("ENTRIES_TABLE")
+        self._books = runtime.table("BOOKS_TABLE")
+        self.periods = Periods(self._books)
+
+    def in_month(self, month: str, *, payer: str = "", payee: str = "") -> list[Line]:
+        """What happened in `month`, whichever statement carries it."""
+        if payee:
+            keys = self._books.query(storage.payee_partition(payee, month), index="payee")
+            items = list(self._books.get_many(map(key_of, keys)))
+        else:
+            shards = [storage.shard_of(payer)] if payer else range(storage.SHARDS)
+            items = [
+                item
+                for shard in shards
+                for item in self._books.query(
+                    storage.lines_partition(month, shard), prefix=payer and f"{payer}#"
+                )
+            ]
+        return sorted(map(storage.read_line, items), key=lambda line: line.id)
+
+    def between(self, first: date, last: date, *, payer: str = "", payee: str = "") -> list[Line]:
+        """What happened on the days from `first` to `last`, both included."""
+        lines = (
+            line.within(first, last)
+            for month in months_between(first, last)
+            for line in self.in_month(month, payer=payer, payee=payee)
+        )
+        return [line for line in lines if line.quantity]
+
+    def in_period(self, period: str, *, payer: str = "", payee: str = "") -> list[Line]:
+        """What the statements for `period` carry, late entries of earlier months included."""
+        return [
+            line
+            for month in self.periods.months_in(period)
+            for line in self.in_month(month, payer=payer, payee=payee)
+            if line.period == period
+        ]
+
+    def find(self, entry_ids: Iterable[str]) -> dict[str, Posted]:
+        items = self._entries.get_many(map(storage.entry_key, entry_ids))
+        return {item["id"]: storage.read_entry(item) for item in items}
+
+    def all_entries(self) -> Iterator[Posted]:
+        """A scan of the whole ledger: for audits and tests."""
+        return map(storage.read_entry, self._entries.scan())

@@ -1,0 +1,1 @@
+"""The real template on a local emulator, with sample services around it."""

@@ -1,0 +1,1 @@
+"""`sekisho demo`: one scene per service, on a sandbox with samples."""

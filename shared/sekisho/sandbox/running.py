@@ -1,0 +1,78 @@
+"""A whole sandbox: the emulator, the deployed template and the two ways in."""
+
+import fcntl
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from sekisho.core.errors import Conflict
+from sekisho.core.stack import LOCAL_FILE, Stack, local_clients
+from sekisho.sandbox.deploy import deploy
+from sekisho.sandbox.emulator import emulator
+from sekisho.sandbox.gateway import Gateway
+from sekisho.sandbox.serving import LOOPBACK, free_port, serve
+
+STACK_NAME = "sekisho-local"
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    directory: Path
+    stack: Stack
+    api_url: str
+    edge_url: str
+    aws_endpoint_url: str
+
+    def described(self) -> dict[str, str]:
+        return {
+            "api_url": self.api_url,
+            "edge_url": self.edge_url,
+            "aws_endpoint_url": self.aws_endpoint_url,
+            "stack_name": self.stack.name,
+            "operator_token": self.stack.operator_token,
+        }
+
+
+@contextmanager
+def sandbox(directory: Path, parameters: Mapping[str, str] | None = None) -> Iterator[Sandbox]:
+    """Run an empty stack until the block ends. `parameters` are the template's."""
+    directory.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as parts:
+        parts.enter_context(_reserved(directory))
+        endpoint_url = parts.enter_context(emulator(directory / "emulator.log"))
+        stack = Stack(STACK_NAME, local_clients(endpoint_url))
+        api_port, edge_port = free_port(), free_port()
+        local = {"AllowLoopback": "true", "PublicApiUrl": f"http://{LOOPBACK}:{api_port}"}
+        deploy(stack.aws, stack.name, {**local, **(parameters or {})})
+
+        api_url = parts.enter_context(
+            serve(Gateway(endpoint_url, stack.outputs["ApiId"]), api_port)
+        )
+        edge_url = f"http://{LOOPBACK}:{edge_port}"
+        running = Sandbox(directory, stack, api_url, edge_url, endpoint_url)
+        _announce(running)
+        yield running
+
+
+@contextmanager
+def _reserved(directory: Path) -> Iterator[None]:
+    with (directory / "sandbox.lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Conflict(f"a sandbox is already running in {directory}") from None
+        (directory / LOCAL_FILE).unlink(missing_ok=True)
+        try:
+            yield
+        finally:
+            (directory / LOCAL_FILE).unlink(missing_ok=True)
+
+
+def _announce(running: Sandbox) -> None:
+    """The file appears whole, since others wait for it, and only its owner may read the token."""
+    draft = running.directory / f"{LOCAL_FILE}.new"
+    draft.touch(0o600)
+    draft.write_text(json.dumps(running.described(), indent=2) + "\n")
+    draft.replace(running.directory / LOCAL_FILE)

@@ -1,0 +1,107 @@
+Resources:
+  # ================================ Ledger ================================
+
+  EntriesTable:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+        - {AttributeName: line_pk, AttributeType: S}
+        - {AttributeName: line_sk, AttributeType: S}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      GlobalSecondaryIndexes:
+        - IndexName: line
+          KeySchema:
+            - {AttributeName: line_pk, KeyType: HASH}
+            - {AttributeName: line_sk, KeyType: RANGE}
+          Projection: {ProjectionType: ALL}
+
+  BooksTable:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+        - {AttributeName: payee_pk, AttributeType: S}
+        - {AttributeName: payee_sk, AttributeType: S}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      GlobalSecondaryIndexes:
+        - IndexName: payee
+          KeySchema:
+            - {AttributeName: payee_pk, KeyType: HASH}
+            - {AttributeName: payee_sk, KeyType: RANGE}
+          Projection: {ProjectionType: KEYS_ONLY}
+
+  LedgerPostPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Lets a function post entries. No role can update or delete one.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: dynamodb:PutItem
+            Resource: !GetAtt EntriesTable.Arn
+          - Effect: Allow
+            Action:
+              - dynamodb:GetItem
+              - dynamodb:PutItem
+              - dynamodb:UpdateItem
+              - dynamodb:ConditionCheckItem
+            Resource: !GetAtt BooksTable.Arn
+
+  LedgerReadPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Lets a function read entries, rollups and statements
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query]
+            Resource:
+              - !GetAtt EntriesTable.Arn
+              - !Sub ${EntriesTable.Arn}/index/line
+              - !GetAtt BooksTable.Arn
+              - !Sub ${BooksTable.Arn}/index/payee
+
+  CloseFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-close
+      CodeUri: functions/close/
+      Timeout: 900
+      LoggingConfig: {LogGroup: !Ref CloseLogs}
+      Policies:
+        - !Ref HeartbeatPolicy
+        - !Ref LedgerReadPolicy
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:PutItem, dynamodb:UpdateItem]
+              Resource: !GetAtt BooksTable.Arn
+      Events:
+        Schedule:
+          Type: ScheduleV2
+          Properties:
+            Name: !Sub ${AWS::StackName}-close
+            ScheduleExpression: rate(1 hour)
+            State: !Ref Triggers
+
+  CloseLogs:
+    Type: AWS::Logs::LogGroup
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties: {RetentionInDays: !Ref LogRetentionDays}
