@@ -1,0 +1,1 @@
+"""Tenants, their secret URLs, and what each may see."""

@@ -1,0 +1,1 @@
+"""The MCP tools. Each checks the scope, then calls a source."""
