@@ -53,6 +53,9 @@ Globals:
         JOBS_TABLE: !Ref JobsTable
         ENTRIES_TABLE: !Ref EntriesTable
         BOOKS_TABLE: !Ref BooksTable
+        ISSUER_NAME: !Ref IssuerName
+        ISSUER_REGISTRATION_NUMBER: !Ref IssuerRegistrationNumber
+        ISSUER_PAYMENT_DETAILS: !Ref IssuerPaymentDetails
 
 Resources:
   # ================================ Shared ================================

@@ -1,3 +1,26 @@
+Parameters:
+  # ---- Statements ----
+  IssuerName:
+    Type: String
+    Default: ""
+    MaxLength: 100
+    Description: Your business's name, as invoices show it.
+  IssuerRegistrationNumber:
+    Type: String
+    Default: ""
+    AllowedPattern: (T[0-9]{13})?
+    Description: Your number as an issuer of Japanese qualified invoices, if you have one.
+  IssuerPaymentDetails:
+    Type: String
+    Default: ""
+    MaxLength: 200
+    Description: Where to pay, as invoices show it.
+  TaxPercent:
+    Type: String
+    Default: "10"
+    AllowedPattern: '[0-9]{1,2}(\.[0-9]{1,3})?'
+    Description: Consumption tax, added to each invoice.
+
 Resources:
   # ================================ Ledger ================================
 
@@ -84,6 +107,10 @@ Resources:
       FunctionName: !Sub ${AWS::StackName}-close
       CodeUri: functions/close/
       Timeout: 900
+      MemorySize: 1769
+      Environment:
+        Variables:
+          TAX_PERCENT: !Ref TaxPercent
       LoggingConfig: {LogGroup: !Ref CloseLogs}
       Policies:
         - !Ref HeartbeatPolicy

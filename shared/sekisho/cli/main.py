@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from sekisho.cli import feed, insights, local, operations
+from sekisho.cli import books, feed, insights, local, operations
 from sekisho.cli.output import printable
 from sekisho.core.errors import Invalid, SekishoError
 
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.add_typer(local.app)
 app.add_typer(operations.app)
+app.add_typer(books.app)
 app.add_typer(feed.app, name="feed", help="Partners and their tasks.")
 app.add_typer(insights.app, name="insights", help="Data sources, tenants and grants.")
 

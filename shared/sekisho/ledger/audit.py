@@ -9,14 +9,18 @@ import msgspec
 from sekisho.core.items import Item
 from sekisho.core.runtime import Runtime
 from sekisho.ledger import storage
+from sekisho.ledger.balance import Balance, balance, statement_differences
+from sekisho.ledger.close import closings
 from sekisho.ledger.entries import Posted
 from sekisho.ledger.lines import Line, roll_up
+from sekisho.ledger.statements import Statements
 
 
 @dataclass
 class Audit:
     entries: int = 0
     legs_micro_yen: Counter[str] = field(default_factory=Counter)
+    balances: list[Balance] = field(default_factory=list)
     differences: list[str] = field(default_factory=list)
 
 
@@ -27,6 +31,7 @@ def audit(runtime: Runtime) -> Audit:
     after. On quiet books that is equality.
     """
     result = Audit()
+    closed = [closing for closing in closings(runtime) if closing.finished]
     before = _stored_lines(runtime)
     recomputed = {line.id: line for line in roll_up(_checked_entries(runtime, result))}
     after = _stored_lines(runtime)
@@ -37,6 +42,13 @@ def audit(runtime: Runtime) -> Audit:
             for name in sorted({*low, *counted, *high})
             if not low[name] <= counted[name] <= high[name]
         ]
+    for closing in closed:
+        lines = [line for line in recomputed.values() if line.period == closing.period]
+        issued = list(Statements(runtime).of_period(closing.period))
+        result.differences += statement_differences(closing, lines, issued)
+        result.balances.append(proof := balance(closing, lines, issued))
+        if not proof.holds:
+            result.differences.append(f"the statements of {closing.period} do not balance")
     return result
 
 

@@ -1,9 +1,10 @@
 """Reading the ledger. Totals come from lines; entries are read only to be listed."""
 
 from collections.abc import Iterable, Iterator
-from datetime import date
+from datetime import date, timedelta
 
 from sekisho.core.calendar import months_between
+from sekisho.core.clock import stamp
 from sekisho.core.items import key_of
 from sekisho.core.runtime import Runtime
 from sekisho.ledger import storage
@@ -18,6 +19,7 @@ class Books:
     def __init__(self, runtime: Runtime) -> None:
         self._entries = runtime.table("ENTRIES_TABLE")
         self._books = runtime.table("BOOKS_TABLE")
+        self._calendar = runtime.calendar
         self.periods = Periods(self._books)
 
     def in_month(self, month: str, *, payer: str = "", payee: str = "") -> list[Line]:
@@ -53,6 +55,26 @@ class Books:
             for line in self.in_month(month, payer=payer, payee=payee)
             if line.period == period
         ]
+
+    def entries(
+        self, lines: Iterable[Line], after: str = "", page_size: int | None = None
+    ) -> Iterator[tuple[str, Posted]]:
+        """The entries that `lines` count, line by line and oldest first within each.
+
+        Each comes with its place, which can be given as `after` to go on from there.
+        """
+        last_line, _, last_position = after.partition("/")
+        for line in sorted(lines, key=lambda each: each.id):
+            start = stamp(self._calendar.midnight(min(line.days)))
+            end = stamp(self._calendar.midnight(max(line.days) + timedelta(days=1)))
+            if line.id == last_line:
+                start = max(start, f"{last_position}!")
+            if line.id >= last_line and start <= end:
+                items = self._entries.query(
+                    line.id, index="line", between=(start, end), page_size=page_size
+                )
+                for item in items:
+                    yield f"{line.id}/{item['line_sk']}", storage.read_entry(item)
 
     def find(self, entry_ids: Iterable[str]) -> dict[str, Posted]:
         items = self._entries.get_many(map(storage.entry_key, entry_ids))

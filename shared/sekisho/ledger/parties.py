@@ -1,6 +1,7 @@
 """The people behind accounts: the name on their statements, and a token to read them with."""
 
 import hmac
+from collections.abc import Iterable
 
 from sekisho.core.ids import digest, new_token
 from sekisho.core.items import Key
@@ -8,6 +9,7 @@ from sekisho.core.runtime import Runtime
 from sekisho.core.writes import Update
 
 TOKEN_PREFIX = "st_"
+_PARTY = "party#"
 
 
 class Parties:
@@ -19,7 +21,12 @@ class Parties:
         self._books.write(Update(_key(account), set={"name": name}))
 
     def name_of(self, account: str) -> str:
-        return str((self._books.get(_key(account)) or {}).get("name", account))
+        return self.names([account]).get(account, account)
+
+    def names(self, accounts: Iterable[str]) -> dict[str, str]:
+        """The names of those accounts that have one."""
+        items = self._books.get_many(map(_key, accounts))
+        return {item["pk"].removeprefix(_PARTY): item["name"] for item in items if "name" in item}
 
     def issue_token(self, account: str) -> str:
         """A new token for the account's statements. It replaces any earlier one."""
@@ -37,4 +44,4 @@ class Parties:
 
 
 def _key(account: str) -> Key:
-    return Key(f"party#{account}")
+    return Key(_PARTY + account)

@@ -1,0 +1,55 @@
+"""A credit: money given back to a payer, as a new entry in the open month."""
+
+from sekisho.core.errors import Conflict, Invalid, NotFound
+from sekisho.core.ids import digest, new_id
+from sekisho.core.runtime import Runtime
+from sekisho.ledger.books import Books
+from sekisho.ledger.entries import Entry, Source, Terms
+from sekisho.ledger.parties import Parties
+from sekisho.ledger.posting import Ledger
+
+MAX_REASON_CHARACTERS = 200
+_PUBLISHER = "site_"
+
+
+def issue_credit(
+    runtime: Runtime,
+    *,
+    payer: str,
+    micro_yen: int,
+    reason: str,
+    payee: str = "",
+    payee_micro_yen: int = 0,
+    reference: str = "",
+) -> Entry:
+    """The platform bears the credit, less the part that is taken back from `payee`.
+
+    A repeat with the same `reference` returns the first credit instead of making another.
+    """
+    reason = " ".join(reason.split())
+    if micro_yen <= 0:
+        raise Invalid("a credit must be more than 0 yen")
+    if not 0 < len(reason) <= MAX_REASON_CHARACTERS:
+        raise Invalid(f"a credit needs a reason of 1 to {MAX_REASON_CHARACTERS} characters")
+    if payer.startswith(_PUBLISHER) or (payee and not payee.startswith(_PUBLISHER)):
+        raise Invalid("a credit goes to an API key or a partner, and only a site can share in it")
+    terms = Terms(
+        source=Source.CREDIT,
+        payer=payer,
+        payee=payee,
+        item=reason,
+        price_micro_yen=-micro_yen,
+        share_micro_yen=-payee_micro_yen,
+    )
+    accounts = {payer, payee} - {""}
+    if unknown := accounts - Parties(runtime).names(accounts).keys():
+        raise NotFound(f"there is no account {min(unknown)}")
+
+    entry_id = f"crd_{digest(f'{payer} {reference}')[:24]}" if reference else new_id("crd")
+    books = Books(runtime)
+    if not books.find([entry_id]):
+        Ledger(runtime).post([Entry(id=entry_id, at=runtime.clock.now(), terms=terms)])
+    entry = books.find([entry_id])[entry_id].entry
+    if entry.terms != terms:
+        raise Conflict("that reference was already used for a different credit")
+    return entry

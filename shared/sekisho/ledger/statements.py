@@ -1,0 +1,142 @@
+"""Invoices and payout statements, once issued.
+
+A statement stores its totals. Its rows are those of the sealed period, which can no longer change.
+"""
+
+import re
+from collections.abc import Iterator
+from datetime import date
+
+from msgspec import Struct, structs
+
+from sekisho.core.errors import Invalid, NotFound
+from sekisho.core.items import Item, Key, from_item, to_item
+from sekisho.core.runtime import Runtime
+from sekisho.core.writes import ABSENT, PRESENT, Put, Update
+from sekisho.ledger.books import Books
+from sekisho.ledger.lines import Line
+from sekisho.ledger.totals import InvoiceTotals, PayoutTotals, due_on
+
+_NUMBER = re.compile(r"(?:INV|PAY)-([0-9]{4})([0-9]{2})-[0-9]{5,9}")
+
+
+class Issuer(Struct, frozen=True):
+    name: str
+    registration_number: str
+    payment_details: str
+
+    @classmethod
+    def of(cls, runtime: Runtime) -> "Issuer":
+        names = ("ISSUER_NAME", "ISSUER_REGISTRATION_NUMBER", "ISSUER_PAYMENT_DETAILS")
+        return cls(*map(runtime.settings.optional, names))
+
+
+class Statement(Struct, frozen=True, kw_only=True):
+    number: str
+    period: str
+    account: str
+    addressee: str
+    issuer: Issuer
+    issued_on: date
+    totals: InvoiceTotals | PayoutTotals
+    paid_on: date | None = None
+
+    @property
+    def is_invoice(self) -> bool:
+        return isinstance(self.totals, InvoiceTotals)
+
+    @property
+    def amount_yen(self) -> int:
+        """What changes hands."""
+        totals = self.totals
+        return totals.total_yen if isinstance(totals, InvoiceTotals) else totals.net_yen
+
+    @property
+    def due_on(self) -> date:
+        return due_on(self.period)
+
+    @property
+    def status(self) -> str:
+        if self.paid_on:
+            return "paid"
+        return "issued" if self.is_invoice else "scheduled"
+
+    @property
+    def qualified(self) -> bool:
+        """Whether it has every item that Japan requires of a qualified invoice."""
+        return self.is_invoice and bool(self.issuer.name and self.issuer.registration_number)
+
+
+class Statements:
+    def __init__(self, runtime: Runtime) -> None:
+        self._table = runtime.table("BOOKS_TABLE")
+        self._runtime = runtime
+
+    def get(self, number: str) -> Statement:
+        if not (item := self._table.get(_key(number))):
+            raise _unknown(number)
+        return self._read(item)
+
+    def of_account(self, account: str) -> list[Statement]:
+        """Newest first."""
+        numbers = (item["sk"] for item in self._table.query(_account_partition(account)))
+        found = map(self._read, self._table.get_many(map(_key, numbers)))
+        return sorted(found, key=lambda statement: statement.period, reverse=True)
+
+    def of_period(self, period: str, after: str = "") -> Iterator[Statement]:
+        """In the order of their numbers, from the one that follows `after`."""
+        items = self._table.query(_period_partition(period), between=(f"{after}!", "~"))
+        return map(self._read, items)
+
+    def payout_status(self, payee: str, period: str) -> str:
+        """`scheduled` until the operator marks the period's statement `paid`."""
+        statuses = (each.status for each in self.of_account(payee) if each.period == period)
+        return next(statuses, "scheduled")
+
+    def lines(self, statement: Statement) -> list[Line]:
+        side = "payer" if statement.is_invoice else "payee"
+        return Books(self._runtime).in_period(statement.period, **{side: statement.account})
+
+    def issue(self, statement: Statement) -> None:
+        """Does nothing to a statement that exists."""
+        self._table.write(Put(Key(_account_partition(statement.account), statement.number), {}))
+        self._table.write(Put(_key(statement.number), to_item(statement), when=ABSENT))
+
+    def mark_paid(self, number: str, day: date | None) -> Statement:
+        """None takes the mark off again."""
+        if day and day > self._runtime.calendar.day(self._runtime.clock.now()):
+            raise Invalid(f"{day} is in the future; mark a statement once it has been paid")
+        paid_on = day and day.isoformat()
+        written = self._table.write(Update(_key(number), set={"paid_on": paid_on}, when=PRESENT))
+        if not written.item:
+            raise _unknown(number)
+        return self._read(written.item)
+
+    def _read(self, item: Item) -> Statement:
+        statement = from_item(item, Statement)
+        if statement.issuer.name:
+            return statement
+        # Issued before the operator had named themselves, and of no use until they have.
+        return structs.replace(statement, issuer=Issuer.of(self._runtime))
+
+
+def statement_number(prefix: str, period: str, serial: int) -> str:
+    return f"{prefix}-{period.replace('-', '')}-{serial:05d}"
+
+
+def _key(number: str) -> Key:
+    if not (match := _NUMBER.fullmatch(number.strip().upper())):
+        raise _unknown(number)
+    return Key(_period_partition(f"{match[1]}-{match[2]}"), match[0])
+
+
+def _unknown(number: str) -> NotFound:
+    return NotFound(f"there is no statement {number[:40]!r}")
+
+
+def _period_partition(period: str) -> str:
+    return f"statements#{period}"
+
+
+def _account_partition(account: str) -> str:
+    return f"statements-of#{account}"
