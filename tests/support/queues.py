@@ -37,6 +37,31 @@ class FakeSqs:
             self.add(QueueUrl, entry["MessageBody"], entry.get("DelaySeconds", 0))
         return {"Successful": [{"Id": entry["Id"]} for entry in Entries]}
 
+    def receive_message(self, QueueUrl, MaxNumberOfMessages, WaitTimeSeconds, **_):
+        assert 1 <= MaxNumberOfMessages <= 10
+        assert 0 <= WaitTimeSeconds <= 20
+        taken = list(itertools.islice(self.visible(QueueUrl), MaxNumberOfMessages))
+        for message in taken:
+            message.receive_count += 1
+            message.visible_at = self.clock.time() + 5400
+        return {
+            "Messages": [
+                {
+                    "MessageId": message.id,
+                    "ReceiptHandle": message.id,
+                    "Body": message.body,
+                    "Attributes": {"ApproximateReceiveCount": str(message.receive_count)},
+                }
+                for message in taken
+            ]
+        }
+
+    def delete_message_batch(self, QueueUrl, Entries):
+        assert 1 <= len(Entries) <= 10
+        for entry in Entries:
+            self.messages[QueueUrl].pop(entry["ReceiptHandle"], None)
+        return {"Successful": [{"Id": entry["Id"]} for entry in Entries]}
+
     def change_message_visibility(self, QueueUrl, ReceiptHandle, VisibilityTimeout):
         assert 0 <= VisibilityTimeout <= 43_200
         if message := self.messages[QueueUrl].get(ReceiptHandle):

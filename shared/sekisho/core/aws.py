@@ -21,6 +21,10 @@ _CONFIG = Config(
     max_pool_connections=64,
     tcp_keepalive=True,
 )
+_SERVICE_CONFIG: dict[str, dict[str, Any]] = {
+    "s3": {"signature_version": "s3v4"},  # presigned links default to version 2
+    "dynamodb": {"parameter_validation": False},  # two thirds of a transaction's CPU time
+}
 
 
 class Clients:
@@ -41,8 +45,7 @@ class Clients:
 
     def custom(self, service: str, **config: Any) -> Client:
         """A new client, with botocore `Config` values that replace the defaults."""
-        if service == "s3":
-            config.setdefault("signature_version", "s3v4")  # presigned links default to version 2
+        config = _SERVICE_CONFIG.get(service, {}) | config
         with self._lock:  # a session is not thread-safe, though its clients are
             return self.session.create_client(
                 service, endpoint_url=self._endpoint_url, config=_CONFIG.merge(Config(**config))

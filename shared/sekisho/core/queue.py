@@ -13,6 +13,7 @@ MAX_DELAY_S = 900
 MAX_VISIBILITY_S = 12 * 3600
 _MAX_BATCH = 10
 _ATTEMPTS = 3
+_RECEIVES = "ApproximateReceiveCount"
 
 
 class Received(NamedTuple):
@@ -28,7 +29,7 @@ def received(event: Mapping[str, Any]) -> list[Received]:
             record["messageId"],
             record["body"],
             record["receiptHandle"],
-            int(record["attributes"]["ApproximateReceiveCount"]),
+            int(record["attributes"][_RECEIVES]),
         )
         for record in event["Records"]
     ]
@@ -56,6 +57,33 @@ class Queue:
                     for place, body in enumerate(batch)
                 ]
             )
+
+    def receive(self, most: int, wait_s: int) -> list[Received]:
+        """Take messages besides those that Lambda delivered. The caller must delete them."""
+        reply = self._call(
+            "receive_message",
+            MaxNumberOfMessages=min(most, _MAX_BATCH),
+            WaitTimeSeconds=wait_s,
+            MessageSystemAttributeNames=[_RECEIVES],
+        )
+        return [
+            Received(
+                each["MessageId"],
+                each["Body"],
+                each["ReceiptHandle"],
+                int(each["Attributes"][_RECEIVES]),
+            )
+            for each in reply.get("Messages", [])
+        ]
+
+    def delete(self, messages: Iterable[Received]) -> None:
+        """One that SQS fails to delete comes again, as any message may."""
+        for batch in batched(messages, _MAX_BATCH):
+            entries = [
+                {"Id": str(place), "ReceiptHandle": each.receipt}
+                for place, each in enumerate(batch)
+            ]
+            self._call("delete_message_batch", Entries=entries)
 
     def postpone(self, message: Received, seconds: float) -> None:
         """Hide a message for `seconds`. The handler must also ask for it to be redelivered."""
