@@ -27,7 +27,10 @@ lock: $(INSTALLED)
 	$(COMPILE) $(LAMBDA) > shared/requirements.txt
 	$(COMPILE) $(LAMBDA) --extra card | grep -vxFf shared/requirements.txt > functions/card/requirements.txt
 
-$(INSTALLED): pyproject.toml constraints.txt
+template.yaml: $(wildcard template.parts/*.yaml)
+	$(PYTHON) template.parts/join.py
+
+$(INSTALLED): pyproject.toml constraints.txt | template.yaml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@

@@ -132,3 +132,105 @@ Resources:
     DeletionPolicy: Delete
     UpdateReplacePolicy: Delete
     Properties: {RetentionInDays: !Ref LogRetentionDays}
+
+  ExportsTable:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      TimeToLiveSpecification: {AttributeName: expires_at, Enabled: true}
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+
+  ExportsBucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: Retain # CloudFormation cannot delete a bucket that holds anything
+    UpdateReplacePolicy: Retain
+    Properties:
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+      LifecycleConfiguration:
+        Rules:
+          - Status: Enabled
+            ExpirationInDays: 2
+            AbortIncompleteMultipartUpload: {DaysAfterInitiation: 2}
+
+  ExportsQueue:
+    Type: AWS::SQS::Queue
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties:
+      VisibilityTimeout: 960
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt ExportsDeadLetters.Arn, maxReceiveCount: 20}
+
+  ExportsDeadLetters:
+    Type: AWS::SQS::Queue
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties: {MessageRetentionPeriod: 1209600}
+
+  ExportPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Lets a function ask for an export and hand out its link
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [dynamodb:GetItem, dynamodb:PutItem]
+            Resource: !GetAtt ExportsTable.Arn
+          - Effect: Allow
+            Action: sqs:SendMessage
+            Resource: !GetAtt ExportsQueue.Arn
+          - Effect: Allow
+            Action: s3:GetObject
+            Resource: !Sub ${ExportsBucket.Arn}/*
+
+  ExportFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-export
+      CodeUri: functions/export/
+      Timeout: 900
+      MemorySize: 1769
+      LoggingConfig: {LogGroup: !Ref ExportLogs}
+      Environment:
+        Variables:
+          EXPORTS_TABLE: !Ref ExportsTable
+          EXPORTS_QUEUE: !Ref ExportsQueue
+          EXPORTS_BUCKET: !Ref ExportsBucket
+      Policies:
+        - !Ref LedgerReadPolicy
+        - Statement:
+            - Effect: Allow
+              Action: dynamodb:UpdateItem
+              Resource: !GetAtt ExportsTable.Arn
+            - Effect: Allow
+              Action: sqs:ChangeMessageVisibility
+              Resource: !GetAtt ExportsQueue.Arn
+            - Effect: Allow
+              Action: [s3:GetObject, s3:PutObject]
+              Resource: !Sub ${ExportsBucket.Arn}/*
+      Events:
+        Queue:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt ExportsQueue.Arn
+            BatchSize: 1
+            Enabled: !If [TriggersOn, true, false]
+            ScalingConfig: {MaximumConcurrency: 2}
+            FunctionResponseTypes: [ReportBatchItemFailures]
+
+  ExportLogs:
+    Type: AWS::Logs::LogGroup
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties: {RetentionInDays: !Ref LogRetentionDays}

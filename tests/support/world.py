@@ -49,9 +49,10 @@ class Deployment:
             "EventSourceMappings",
             FunctionName=self.stack.function_name(function),
         )
+        urls = {url.rpartition("/")[2]: url for url in self.resources("AWS::SQS::Queue").values()}
         found = []
         for mapping in listed:
-            url = sqs.get_queue_url(QueueName=mapping["EventSourceArn"].split(":")[-1])["QueueUrl"]
+            url = urls[mapping["EventSourceArn"].rpartition(":")[2]]
             attributes = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["All"])[
                 "Attributes"
             ]

@@ -1,0 +1,57 @@
+"""Crawl entries as their payer and their publisher see them."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import NamedTuple
+
+from sekisho.core.calendar import Calendar
+from sekisho.core.money import to_yen
+from sekisho.core.runtime import Runtime
+from sekisho.ledger.books import Books
+from sekisho.ledger.entries import Posted
+from sekisho.ledger.lines import Line
+from sekisho.ledger.parties import Parties
+
+
+class Crawl(NamedTuple):
+    crawl_id: str
+    timestamp: str
+    period: str
+    late: bool
+    site_id: str
+    site_domain: str
+    api_key_id: str
+    crawler_model: str
+    crawler_type: str
+    url_path: str
+    charge_type: str
+    charge_jpy: Decimal
+    publisher_share_jpy: Decimal
+
+
+def crawls(
+    runtime: Runtime, lines: list[Line], after: str = "", page_size: int | None = None
+) -> Iterator[tuple[str, Crawl]]:
+    """The crawls that `lines` count, each with its place as `Books.entries` gives it."""
+    domains = Parties(runtime).names({line.terms.payee for line in lines})
+    for place, posted in Books(runtime).entries(lines, after, page_size):
+        yield place, as_crawl(posted, domains.get(posted.entry.terms.payee, ""), runtime.calendar)
+
+
+def as_crawl(posted: Posted, domain: str, calendar: Calendar) -> Crawl:
+    entry, terms = posted.entry, posted.entry.terms
+    return Crawl(
+        entry.id,
+        entry.at.astimezone(calendar.zone).isoformat(timespec="milliseconds"),
+        posted.period,
+        posted.late,
+        terms.payee,
+        domain,
+        terms.payer,
+        terms.item,
+        terms.variant,
+        str(entry.detail.get("url_path", "")),
+        "free" if terms.free else "billable",
+        to_yen(terms.price_micro_yen),
+        to_yen(terms.share_micro_yen),
+    )
