@@ -1,5 +1,115 @@
 """`sekisho insights ...`."""
 
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from sekisho.cli.options import Json, Local, StackName, chosen_stack
+from sekisho.cli.output import show, show_rows
+from sekisho.core.errors import Invalid
+
+if TYPE_CHECKING:
+    from sekisho.insights.administration import Administration
+    from sekisho.insights.grants import Tenant
+
 app = typer.Typer(no_args_is_help=True)
+
+Name = Annotated[str, typer.Argument(help="The tenant: one client, or the agency itself.")]
+Scopes = Annotated[
+    list[str], typer.Argument(help="instagram:ID, meta_ads:act_ID, ga4:ID, or 'SOURCE:*'.")
+]
+
+_MAX_FILE_BYTES = 64 * 1024
+
+
+@app.command()
+def source(
+    name: Annotated[str, typer.Argument(metavar="meta|ga4")],
+    credentials: Annotated[
+        typer.FileBinaryRead,
+        typer.Option(help="Meta: {access_token, app_secret}. GA4: a service account's JSON key."),
+    ],
+    base_url: Annotated[str, typer.Option(help="In place of the vendor's own address.")] = "",
+    local: Local = None,
+    stack: StackName = None,
+    as_json: Json = False,
+) -> None:
+    """Store the credential for Meta or GA4, in place of any earlier one."""
+    from sekisho.insights.sources.credentials import Credential, GoogleCredential, MetaCredential
+
+    kinds: dict[str, type[Credential]] = {"meta": MetaCredential, "ga4": GoogleCredential}
+    if not (kind := kinds.get(name.strip().lower())):
+        raise Invalid(f"the source is meta (for Instagram and Ads) or ga4, not {name!r}")
+    if len(file := credentials.read(_MAX_FILE_BYTES + 1)) > _MAX_FILE_BYTES:
+        raise Invalid(f"a credentials file is at most {_MAX_FILE_BYTES:,} bytes")
+    credential = kind.parse(file, base_url)
+    _administration(local, stack).store(credential)
+    show({"source": kind.source}, f"Stored the {kind.source} credential.", as_json=as_json)
+
+
+@app.command()
+def tenant(name: Name, local: Local = None, stack: StackName = None, as_json: Json = False) -> None:
+    """Make a tenant's secret URL. Again: replace it, keeping the tenant's grants."""
+    issued = _administration(local, stack).issue_url(name)
+    note = f"This is shown once. Any earlier URL of {issued['tenant']} has stopped working."
+    show(issued, f"{issued['url']}\n\n{note}", as_json=as_json)
+
+
+@app.command()
+def grant(
+    name: Name, scopes: Scopes, local: Local = None, stack: StackName = None, as_json: Json = False
+) -> None:
+    """Let a tenant see accounts."""
+    added = _administration(local, stack).grant(name, scopes)
+    show(added, f"Granted to {added['tenant']}: {' '.join(added['granted'])}", as_json=as_json)
+
+
+@app.command()
+def revoke(
+    name: Name, scopes: Scopes, local: Local = None, stack: StackName = None, as_json: Json = False
+) -> None:
+    """Stop a tenant seeing accounts, from its next request. 'SOURCE:*' takes all of a source."""
+    grants = _administration(local, stack).grants
+    revoked = grants.revoke(name, scopes).scopes
+    now = grants.tenant(name)
+    text = f"Revoked from {now.name}: {' '.join(revoked)}\nIt now sees: {_in_words(now)}"
+    show({**_described(now), "revoked": revoked}, text, as_json=as_json)
+
+
+@app.command()
+def tenants(local: Local = None, stack: StackName = None, as_json: Json = False) -> None:
+    """List the tenants and what each sees."""
+    found = sorted(_administration(local, stack).grants.tenants(), key=lambda each: each.name)
+    rows = [
+        _described(each)
+        if as_json
+        else {
+            "tenant": each.name,
+            "url": "made" if each.cursor_key else None,
+            "sees": _in_words(each),
+        }
+        for each in found
+    ]
+    show_rows(rows, as_json=as_json, empty="There are no tenants.")
+
+
+def _administration(local: Path | None, stack: str | None) -> "Administration":
+    from sekisho.insights.administration import Administration
+
+    return Administration(chosen_stack(local, stack))
+
+
+def _described(tenant: "Tenant") -> dict[str, object]:
+    return {
+        "tenant": tenant.name,
+        "has_url": bool(tenant.cursor_key),
+        "scopes": [str(scope) for scope in tenant.access.granted()],
+        "except": [str(scope) for scope in tenant.access.exceptions()],
+    }
+
+
+def _in_words(tenant: "Tenant") -> str:
+    granted = " ".join(map(str, tenant.access.granted())) or "nothing"
+    exceptions = " ".join(map(str, tenant.access.exceptions()))
+    return f"{granted} except {exceptions}" if exceptions else granted

@@ -1,0 +1,19 @@
+"""Adds one grant. Whoever may invoke this can do nothing else to the grants."""
+
+from sekisho.core.clock import Deadline
+from sekisho.core.entry import Event, Handler, entry_point
+from sekisho.core.runtime import Runtime
+from sekisho.insights.grants import Grants
+
+
+def connect(runtime: Runtime) -> Handler:
+    grants = Grants(runtime)
+
+    def handle(event: Event, _deadline: Deadline) -> dict[str, object]:
+        entry = grants.grant(event["tenant"], event["scopes"])
+        return {"tenant": event["tenant"], "granted": entry.scopes}
+
+    return handle
+
+
+handler = entry_point(connect)

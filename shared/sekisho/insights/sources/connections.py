@@ -1,0 +1,75 @@
+"""The sources as a warm function holds them: credentials, threads and facts that rarely change."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from dataclasses import replace
+
+from sekisho.core.clock import Deadline
+from sekisho.core.runtime import Runtime
+from sekisho.insights.scopes import Scope, Source
+from sekisho.insights.sources import instagram, meta_ads
+from sekisho.insights.sources.credentials import GoogleCredential, MetaCredential
+from sekisho.insights.sources.exchange import Failure, Json, SourceError
+from sekisho.insights.sources.ga4 import AccessToken, Analytics
+from sekisho.insights.sources.graph import Graph
+
+_LOOK_UP_S = 3  # a name or a time zone must not hold up the values
+_PROFILE_KEPT_S = 3600
+_FAILURE_KEPT_S = 30
+_MOST_MEDIA_KEPT = 50_000
+
+
+class Connections:
+    """A new one reads the credentials afresh."""
+
+    def __init__(self, runtime: Runtime, pool: Executor) -> None:
+        self.pool = pool
+        self._runtime = replace(runtime)  # a copy has a vault with nothing cached
+        self._google_token = AccessToken()
+        self._profiles: dict[Scope, tuple[float, Json | Failure]] = {}
+        self._product_types: dict[tuple[str, str], str] = {}
+
+    def graph(self, deadline: Deadline, attempts: int = 1) -> Graph:
+        credential = MetaCredential.load(self._runtime.vault)
+        return Graph(self._runtime.http, credential, deadline, attempts)
+
+    def analytics(self, deadline: Deadline) -> Analytics:
+        credential = GoogleCredential.load(self._runtime.vault)
+        return Analytics(self._runtime.http, credential, self._google_token, deadline)
+
+    def accounts(self, source: Source, deadline: Deadline) -> Iterator[tuple[str, Json]]:
+        """All that the operator's credential can see. Raises `SourceError`."""
+        if source is Source.GA4:
+            return self.analytics(deadline).properties()
+        listing = instagram.accounts if source is Source.INSTAGRAM else meta_ads.accounts
+        return listing(self.graph(deadline))
+
+    def profile(self, scope: Scope, deadline: Deadline) -> Callable[[], Json | Failure]:
+        """Starts to look up an account's name and settings. Call the result to wait for them."""
+        kept_until, known = self._profiles.get(scope, (0, {}))
+        if self._runtime.clock.time() < kept_until:
+            return lambda: known
+        return self.pool.submit(self._look_up, scope, deadline).result
+
+    def owned_product_type(self, account: str, media: str, deadline: Deadline) -> str | None:
+        """A media item never changes hands, so a proof of ownership is kept."""
+        if (known := self._product_types.get((account, media))) is None:
+            known = instagram.owned_product_type(self.graph(deadline), account, media)
+            if known is not None and len(self._product_types) < _MOST_MEDIA_KEPT:
+                self._product_types[account, media] = known
+        return known
+
+    def _look_up(self, scope: Scope, deadline: Deadline) -> Json | Failure:
+        clock = self._runtime.clock
+        soon = clock.deadline(min(deadline.remaining_s, _LOOK_UP_S))
+        try:
+            if scope.source is Source.GA4:
+                outcome = self.analytics(soon).profile(scope.account).outcome
+            else:
+                ask = instagram.profile if scope.source is Source.INSTAGRAM else meta_ads.profile
+                outcome = ask(self.graph(soon), scope.account).outcome
+        except SourceError as error:
+            outcome = error.failure
+        kept_s = _FAILURE_KEPT_S if isinstance(outcome, Failure) else _PROFILE_KEPT_S
+        self._profiles[scope] = (clock.time() + kept_s, outcome)
+        return outcome

@@ -1,0 +1,192 @@
+"""One pass over every Instagram account: save each live story, and record how it went."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from tempfile import TemporaryFile
+
+import msgspec
+
+from sekisho.core.clock import Deadline, stamp
+from sekisho.core.errors import SekishoError
+from sekisho.core.ids import new_id
+from sekisho.core.runtime import Runtime
+from sekisho.insights.scopes import parse_number
+from sekisho.insights.sources import instagram
+from sekisho.insights.sources.connections import Connections
+from sekisho.insights.sources.exchange import Json, Kind, SourceError
+from sekisho.insights.sources.graph import Graph
+from sekisho.insights.stories.archive import Archive
+from sekisho.insights.stories.files import download
+
+_ACCOUNTS_AT_ONCE = 16
+_STORIES_AT_ONCE = 48  # together, botocore's 64 connections
+_TO_RECORD_S = 30
+_TO_DISCOVER_S = 120
+_TO_CHECK_TOKEN_S = 10
+_MOST_ERRORS = 3  # in one run's record, which must fit a page
+
+
+@dataclass
+class Outcome:
+    counts: Counter[str] = field(default_factory=Counter)
+    errors: list[Json] = field(default_factory=list)
+
+
+def collect(
+    runtime: Runtime, named_accounts: Callable[[], Iterable[str]], deadline: Deadline
+) -> dict[str, object]:
+    """Visits the accounts that the token can list, and `named_accounts`, which it may not list."""
+    with (
+        runtime.threads(_ACCOUNTS_AT_ONCE) as accounts,
+        runtime.threads(_STORIES_AT_ONCE) as stories,
+    ):
+        return _Run(runtime, accounts, stories, deadline.sooner_by(_TO_RECORD_S)).run(
+            named_accounts
+        )
+
+
+class _Run:
+    def __init__(
+        self, runtime: Runtime, account_pool: Executor, story_pool: Executor, deadline: Deadline
+    ) -> None:
+        self._runtime = runtime
+        self._account_pool = account_pool
+        self._story_pool = story_pool
+        self._deadline = deadline
+        self._archive = Archive(runtime)
+        self._sources = Connections(runtime, story_pool)
+        self._id = f"{stamp(runtime.clock.now())}#{new_id('run')}"
+
+    def run(self, named_accounts: Callable[[], Iterable[str]]) -> dict[str, object]:
+        finding = Outcome()
+        accounts = sorted(self._begin(named_accounts, finding))
+        outcomes = list(self._account_pool.map(self._visit, accounts))
+        failed = [name for name, each in zip(accounts, outcomes, strict=True) if each.errors]
+        telemetry = self._runtime.telemetry
+        telemetry.count("StoryFailures", len(failed) + len(finding.errors))
+        telemetry.count("StoryRunSucceeded", int(not failed and not finding.errors))
+        self._watch_token()
+        counts = sum((each.counts for each in outcomes), Counter[str]())
+        return {
+            "accounts": len(accounts),
+            **{name: counts[name] for name in ("stories", "new_readings", "new_files")},
+            "failed_accounts": failed,
+            "errors": finding.errors,
+        }
+
+    def _begin(self, named_accounts: Callable[[], Iterable[str]], finding: Outcome) -> set[str]:
+        """Every account is marked before any is visited, so a run that dies shows for all."""
+        named: set[str] = set()
+        listed: set[str] = set()
+        with self._noting(finding, step="reading the grants"):
+            named = set(named_accounts())
+        with self._noting(finding, step="reading the known accounts"):
+            listed = self._archive.known_accounts()
+        self._mark(marked := named | listed)
+        with self._noting(finding, step="listing the accounts"):
+            listed = self._listed_now()
+            self._archive.remember_accounts(listed)
+        self._mark(listed - marked)
+        return marked | listed
+
+    def _listed_now(self) -> set[str]:
+        try:
+            graph = self._graph(_TO_DISCOVER_S)
+        except SourceError:
+            return set()  # no credential: this stack does not use Meta
+        return {parse_number(account) for account, _ in instagram.accounts(graph)}
+
+    def _mark(self, accounts: set[str]) -> None:
+        def mark(account: str) -> None:
+            with self._noting(Outcome(), account=account, step="recording the run's start"):
+                self._archive.begin_run(account, self._id)
+
+        list(self._account_pool.map(mark, sorted(accounts)))
+
+    def _visit(self, account: str) -> Outcome:
+        outcome = Outcome()
+        stories: dict[str, Json] = {}
+        with self._noting(outcome, account=account, step="listing stories"):
+            for story in instagram.live_stories(self._graph(), account):
+                stories[parse_number(str(story.get("id")))] = story
+        for saved in self._story_pool.map(partial(self._save, account), stories.values()):
+            outcome.counts += saved.counts
+            outcome.errors += saved.errors
+        errors = outcome.errors[:_MOST_ERRORS]
+        if untold := len(outcome.errors) - len(errors):
+            errors.append({"message": f"and {untold} more, which are in the function's log"})
+        with self._noting(outcome, account=account, step="recording the run's end"):
+            self._archive.end_run(account, self._id, len(stories), errors)
+        return outcome
+
+    def _save(self, account: str, story: Json) -> Outcome:
+        outcome = Outcome()
+        noting = partial(self._noting, outcome, account=account, story_id=str(story["id"]))
+        with noting(step="saving the story"):
+            has_media = self._archive.save_story(account, story)
+            outcome.counts["stories"] += 1
+            with noting(step="saving the media file"):
+                if not has_media:
+                    outcome.counts["new_files"] += self._save_file(account, story)
+            with noting(step="reading insights"):
+                self._read(account, story, outcome)
+        return outcome
+
+    def _save_file(self, account: str, story: Json) -> bool:
+        """Meta withholds a video that has licensed music, and then its still is all there is."""
+        role = "media" if story.get("media_url") else "thumbnail"
+        if not (url := story.get(f"{role}_url")):
+            return False
+        with TemporaryFile() as file:
+            content_type = download(self._runtime.http, url, file, self._deadline)
+            self._archive.save_file(account, story, role, file, content_type)
+        return role == "media"
+
+    def _read(self, account: str, story: Json, outcome: Outcome) -> None:
+        requests = instagram.media_requests(str(story["id"]), instagram.usual_metrics("STORY"))
+        answers = instagram.insights(self._graph(), requests)
+        exchanges = [exchange for answer in answers for exchange in answer]
+        outcome.counts["new_readings"] += self._archive.save_reading(account, story, exchanges)
+        # Withheld figures are an answer, and so is one refused metric beside others that came.
+        tolerated = [Kind.NOT_ENOUGH_DATA]
+        if not all(each.failed_with(Kind.INVALID_REQUEST) for each in exchanges):
+            tolerated.append(Kind.INVALID_REQUEST)
+        for exchange in exchanges:
+            if exchange.failure and not exchange.failed_with(*tolerated):
+                raise SourceError(exchange.failure)
+
+    def _watch_token(self) -> None:
+        telemetry = self._runtime.telemetry
+        with self._noting(Outcome(), step="checking the token's expiry"):
+            try:
+                if expiry := self._graph(_TO_CHECK_TOKEN_S, attempts=1).token_expiry():
+                    days_left = (expiry - self._runtime.clock.now()).days
+                    telemetry.count("MetaTokenDaysLeft", max(days_left, 0))
+            except SourceError as error:
+                if error.failure.kind is Kind.TOKEN_EXPIRED:
+                    telemetry.count("MetaTokenDaysLeft", 0)
+                elif error.failure.kind is not Kind.NOT_CONFIGURED:
+                    raise
+
+    def _graph(self, within_s: float = float("inf"), attempts: int = 2) -> Graph:
+        deadline = self._runtime.clock.deadline(min(self._deadline.remaining_s, within_s))
+        return self._sources.graph(deadline, attempts)
+
+    @contextmanager
+    def _noting(self, outcome: Outcome, **where: str) -> Iterator[None]:
+        """Whatever goes wrong in one step is written down, and stops no other."""
+        try:
+            yield
+        except SekishoError as error:
+            cause = error.failure if isinstance(error, SourceError) else {"message": str(error)}
+            outcome.errors.append(where | msgspec.to_builtins(cause))
+            self._runtime.telemetry.warning("a story step failed", **where, cause=str(error))
+        except Exception:
+            outcome.errors.append(
+                where | {"message": "an unexpected fault; see the function's log"}
+            )
+            self._runtime.telemetry.exception("a story step failed", **where)

@@ -1,0 +1,168 @@
+"""`ga4_report`, `ga4_realtime` and `ga4_metadata`."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Annotated, TypeAlias
+
+from pydantic import Field
+
+from sekisho.core.calendar import parse_day
+from sekisho.insights.scopes import Scope, Source, tidy
+from sekisho.insights.sources.exchange import Exchange, Failure, Json, objects
+from sekisho.insights.sources.ga4 import Analytics
+from sekisho.insights.sources.sifting import Sifted, sift
+from sekisho.insights.tools.arguments import COMMAS, Paged, Property, reading
+from sekisho.insights.tools.calls import Call, Page, Tool, time_zone
+from sekisho.insights.tools.pages import fitted, how_many_fit
+
+_LISTS = ("dimensions", "metrics", "comparisons")
+_REALTIME_ROWS = 10_000
+
+
+def _parse_date(text: str) -> str:
+    if re.fullmatch(r"today|yesterday|[0-9]{1,4}daysago", word := tidy(text)):
+        return word.replace("ago", "Ago")
+    return parse_day(text).isoformat()
+
+
+_Date: TypeAlias = Annotated[str, reading(_parse_date)]
+_Name: TypeAlias = Annotated[str, Field(min_length=1, max_length=200), reading(str.strip)]
+_Names: TypeAlias = Annotated[list[_Name], COMMAS]
+
+
+class _Table(Paged):
+    property_id: Property
+    dimensions: _Names = Field([], max_length=9, description="API names, such as country.")
+    metrics: _Names = Field(["activeUsers"], min_length=1, max_length=10)
+    dimension_filter: Json | None = Field(
+        None,
+        description='A FilterExpression, such as {"filter": {"fieldName": "country", '
+        '"stringFilter": {"value": "Japan"}}}.',
+    )
+    metric_filter: Json | None = Field(None, description="A FilterExpression on metrics.")
+    order_bys: list[Json] | None = Field(
+        None, description='Such as [{"metric": {"metricName": "activeUsers"}, "desc": true}].'
+    )
+
+
+class Report(_Table):
+    start_date: _Date = Field("28daysAgo", description="YYYY-MM-DD, NdaysAgo, yesterday or today.")
+    end_date: _Date = Field("yesterday", description="The last day, which is included.")
+    keep_empty_rows: bool = Field(False, description="Google leaves out rows that are all zero.")
+    limit: int = Field(250, ge=1, le=10_000, description="The most rows on a page.")
+
+
+class Realtime(_Table):
+    start_minutes_ago: int = Field(29, ge=0, le=59, description="Over 29 needs Analytics 360.")
+    end_minutes_ago: int = Field(0, ge=0, le=59)
+
+
+class Metadata(Paged):
+    property_id: Property
+    contains: _Name | None = Field(None, description="Only entries with this text in a name.")
+
+
+def _report(call: Call, given: Report) -> Page:
+    offset = call.place.get("offset", 0)
+    options = {
+        "dateRanges": [{"startDate": given.start_date, "endDate": given.end_date}],
+        "keepEmptyRows": given.keep_empty_rows,
+        "limit": str(given.limit),
+        "offset": offset and str(offset),
+    }
+    analytics = call.sources.analytics(call.deadline)
+    table, columns, refusals = _table(call, analytics, given, "runReport", options)
+    if table.failure:
+        return Page.of(time_zone(table.failure, "timeZone"), [table, *refusals])
+    page, count = fitted(table, "rows", beside=refusals)
+    more = count and offset + count < int(table.body.get("rowCount", 0))
+    rest = {"offset": offset + count, "columns": columns} if more else None
+    return Page.of(time_zone(table.body.get("metadata", {}), "timeZone"), [page, *refusals], rest)
+
+
+def _realtime(call: Call, given: Realtime) -> Page:
+    """Realtime reports have no offset, so each page asks again and skips what was shown."""
+    skip = call.place.get("skip", 0)
+    minutes = {"startMinutesAgo": given.start_minutes_ago, "endMinutesAgo": given.end_minutes_ago}
+    options = {"minuteRanges": [minutes], "limit": str(skip + _REALTIME_ROWS)}
+    analytics, profile = _with_profile(call, given.property_id)
+    table, columns, refusals = _table(call, analytics, given, "runRealtimeReport", options)
+    rest = None
+    if not table.failure:
+        total = len(objects(table.body, "rows"))
+        table, stop = fitted(table, "rows", skip, refusals)
+        rest = {"skip": stop, "columns": columns} if stop < total else None
+    return Page.of(time_zone(profile(), "timeZone"), [table, *refusals], rest)
+
+
+def _metadata(call: Call, given: Metadata) -> Page:
+    analytics, profile = _with_profile(call, given.property_id)
+    whole = analytics.metadata(given.property_id)
+    zone = time_zone(profile(), "timeZone")
+    if whole.failure:
+        return Page.of(zone, [whole])
+    wanted = (given.contains or "").casefold()
+    skip = call.place.get("skip", 0)
+    entries = [
+        (member, entry)
+        for member in _LISTS
+        for entry in objects(whole.body, member)
+        if wanted in f"{entry.get('apiName')} {entry.get('uiName')}".casefold()
+    ][skip:]
+    count = how_many_fit(entry for _, entry in entries)
+    lists = {
+        member: [entry for each, entry in entries[:count] if each == member]
+        for member in _LISTS
+        if member in whole.body
+    }
+    rest = {"skip": skip + count} if count < len(entries) else None
+    return Page.of(zone, [replace(whole, outcome=whole.body | lists)], rest)
+
+
+def _table(call: Call, analytics: Analytics, given: _Table, method: str, options: Json) -> Sifted:
+    def ask(metrics: list[str]) -> Exchange:
+        body = {
+            "dimensions": [{"name": name} for name in given.dimensions],
+            "metrics": [{"name": name} for name in metrics],
+            "dimensionFilter": given.dimension_filter,
+            "metricFilter": given.metric_filter,
+            "orderBys": given.order_bys,
+        }
+        return analytics.report(given.property_id, method, body | options)
+
+    return sift(ask, call.place.get("columns", given.metrics), call.sources.pool)
+
+
+def _with_profile(call: Call, property_id: str) -> tuple[Analytics, Callable[[], Json | Failure]]:
+    analytics = call.sources.analytics(call.deadline)
+    analytics.sign_in()  # or the look-up and the report would each do it
+    return analytics, call.sources.profile(Scope(Source.GA4, property_id), call.deadline)
+
+
+REPORT = Tool(
+    "ga4_report",
+    "GA4 report",
+    "A Google Analytics 4 report; ga4_metadata lists the names to use. Values are strings. The "
+    "response's `metadata` says if Google sampled, withheld or grouped data: pass that on.",
+    Report,
+    Source.GA4,
+    _report,
+)
+REALTIME = Tool(
+    "ga4_realtime",
+    "GA4 realtime report",
+    "Google Analytics 4 activity in the last 30 minutes. Metrics: activeUsers, eventCount, "
+    "keyEvents, screenPageViews. Each page is a new reading, so rows can move between pages.",
+    Realtime,
+    Source.GA4,
+    _realtime,
+)
+METADATA = Tool(
+    "ga4_metadata",
+    "GA4 dimensions and metrics",
+    "The dimensions and metrics that a Google Analytics 4 property offers, custom ones included.",
+    Metadata,
+    Source.GA4,
+    _metadata,
+)

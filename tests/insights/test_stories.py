@@ -1,0 +1,259 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from sekisho.core.aws import paged
+from sekisho.core.messages import Reply
+from sekisho.sandbox.samples.graph_rules import GraphError
+from tests.support.insights import CAFE, SALON
+
+HOUR_S = 3600
+
+
+class Death(BaseException):
+    pass
+
+
+def die(_request):
+    raise Death
+
+
+@pytest.fixture
+def story(agency):
+    return agency.meta.nodes[CAFE].media[1]
+
+
+def archive(tenant, account=CAFE, **arguments):
+    return tenant("instagram_stories", account_id=account, **arguments)
+
+
+def statuses(reply):
+    return [run["status"] for run in reply["runs"]]
+
+
+def stored_files(agency):
+    bucket = agency.runtime.bucket("STORIES_BUCKET")
+    listed = paged(agency.runtime.aws("s3"), "list_objects_v2", "Contents", Bucket=bucket.name)
+    return {each["Key"]: bucket.get(each["Key"]) for each in listed}
+
+
+def test_a_story_outlives_its_day_with_its_fields_readings_and_file(world, agency, cafe, story):
+    world.invoke("stories")
+    world.clock.sleep(HOUR_S)
+    story.viewers += 50
+    world.invoke("stories")
+    world.clock.sleep(24 * HOUR_S)
+    assert world.invoke("stories")["stories"] == 0
+
+    reply = archive(cafe)
+
+    (saved,) = reply["stories"]
+    views = [
+        each["results"][0]["response"]["data"][0]["values"][0]["value"]
+        for each in saved["readings"]
+    ]
+    assert views == [views[1] + 50, views[1]]
+    assert saved["fields"]["caption"] == story.fields["caption"]
+    assert saved["story_id"].encode() in stored_files(agency)[saved["files"]["media"]["key"]]
+    assert statuses(reply) == ["succeeded"] * 3
+    assert world.telemetry.total("StoryRunSucceeded") == 3 and not world.telemetry.total(
+        "StoryFailures"
+    )
+
+
+def test_a_rerun_duplicates_nothing(world, agency, cafe):
+    first = world.invoke("stories")
+    world.clock.sleep(60)
+    second = world.invoke("stories")
+
+    assert (first["new_readings"], first["new_files"]) == (2, 2)
+    assert (second["stories"], second["new_readings"], second["new_files"]) == (2, 0, 0)
+    ((reading,),) = [each["readings"] for each in archive(cafe)["stories"]]
+    assert reading["last_read_at"] > reading["read_at"]
+    downloads = [request for request in world.web.requests if "/cdn/" in request.url]
+    assert len(downloads) == 2 and not downloads[0].header("Authorization")
+
+
+def test_runs_that_overlap_duplicate_nothing(world, agency, cafe):
+    world.threads = ThreadPoolExecutor
+    world.cold_start("stories")
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(world.invoke, ["stories"] * 4))
+
+    reply = archive(cafe)
+    assert [len(each["readings"]) for each in reply["stories"]] == [1]
+    assert statuses(reply) == ["succeeded"] * 4 and len(stored_files(agency)) == 2
+
+
+def test_one_accounts_failure_is_recorded_and_stops_no_other(world, agency, cafe, salon):
+    agency.meta.faults[f"/{CAFE}/stories"] = GraphError(10, "Application does not have permission")
+
+    assert world.invoke("stories")["failed_accounts"] == [CAFE]
+
+    (run,) = archive(cafe)["runs"]
+    assert run["status"] == "failed" and run["errors"][0]["kind"] == "permission_missing"
+    assert statuses(archive(salon, SALON)) == ["succeeded"] and archive(salon, SALON)["stories"]
+    assert world.telemetry.total("StoryFailures") == 1 and not world.telemetry.total(
+        "StoryRunSucceeded"
+    )
+
+
+@pytest.mark.parametrize("path_end", ["/accounts", "/stories", ".jpg", "/insights"])
+def test_a_run_that_died_shows_as_unfinished_and_the_next_makes_it_good(
+    world, agency, cafe, salon, path_end
+):
+    agency.answer(path_end, die)
+    with pytest.raises(Death):
+        world.invoke("stories")
+    assert statuses(archive(cafe)) == statuses(archive(salon, SALON)) == ["unfinished"]
+
+    world.web.hosts["meta.test"] = agency.meta
+    world.clock.sleep(HOUR_S)
+    world.invoke("stories")
+
+    reply = archive(cafe)
+    assert statuses(reply) == ["succeeded", "unfinished"]
+    assert [(len(each["readings"]), len(each["files"])) for each in reply["stories"]] == [(1, 1)]
+
+
+def test_a_failed_download_keeps_the_reading_and_is_tried_again(world, agency, cafe):
+    agency.answer(".jpg", Reply(403))
+    world.invoke("stories")
+    reply = archive(cafe)
+    assert "HTTP 403" in reply["runs"][0]["errors"][0]["message"]
+    assert reply["stories"][0]["readings"] and not reply["stories"][0]["files"]
+
+    world.web.hosts["meta.test"] = agency.meta
+    assert world.invoke("stories")["new_files"] == 2
+
+
+def test_a_redirected_file_is_followed_and_never_stored_as_a_page(world, agency, cafe):
+    agency.answer(".jpg", Reply(302, {"Location": "/elsewhere"}))
+    agency.answer("/elsewhere", Reply(200, {"Content-Type": "text/html"}, b"<script>"))
+
+    world.invoke("stories")
+
+    file = archive(cafe)["stories"][0]["files"]["media"]
+    assert (file["content_type"], file["bytes"]) == ("application/octet-stream", 8)
+
+
+def test_few_viewers_and_a_withheld_video_are_kept_as_they_are_and_fail_no_run(world, cafe, story):
+    story.viewers = 3
+    story.fields["thumbnail_url"] = story.fields.pop("media_url")
+
+    world.invoke("stories")
+
+    reply = archive(cafe)
+    (saved,) = reply["stories"]
+    assert statuses(reply) == ["succeeded"] and list(saved["files"]) == ["thumbnail"]
+    assert {each["error"]["kind"] for each in saved["readings"][0]["results"]} == {
+        "not_enough_data"
+    }
+
+
+def test_throttled_insights_fail_the_run_but_the_story_is_saved(world, agency, cafe, story):
+    agency.meta.faults[f"/{story.fields['id']}/insights"] = GraphError(80002, "Too many calls")
+
+    world.invoke("stories")
+
+    reply = archive(cafe)
+    assert reply["runs"][0]["errors"][0]["kind"] == "throttled" and reply["stories"][0]["files"]
+
+
+def test_a_passing_fault_is_tried_again(world, agency):
+    replies = [Reply(502)]
+    agency.answer("/stories", lambda request: replies.pop() if replies else agency.meta(request))
+
+    assert world.invoke("stories")["failed_accounts"] == []
+
+
+def test_known_and_granted_accounts_are_visited_when_they_cannot_be_listed(world, agency):
+    world.invoke("stories")
+    agency.meta.add_media(agency.meta.add_instagram("555", "unlisted"), "STORY")
+    agency.grant("third", ["instagram:555"])
+    agency.meta.faults["/me/accounts"] = GraphError(200, "Requires pages_show_list")
+
+    summary = world.invoke("stories")
+
+    assert (summary["stories"], summary["failed_accounts"]) == (3, [])
+    assert summary["errors"][0]["step"] == "listing the accounts"
+    assert world.telemetry.total("StoryFailures") == 1
+
+
+def test_a_run_out_of_time_says_so_for_the_accounts_it_did_not_reach(world, agency, salon):
+    def slow(request):
+        world.clock.sleep(20)
+        return agency.meta(request)
+
+    for _ in range(20):
+        agency.meta.add_media(agency.meta.nodes[CAFE], "STORY")
+    world.web.hosts["meta.test"] = slow
+    began = world.clock.time()
+
+    world.invoke("stories")
+
+    assert world.clock.time() - began < 900
+    assert "time ran out" in archive(salon, SALON)["runs"][0]["errors"][0]["message"]
+
+
+@pytest.mark.parametrize(("days", "reported"), [(None, []), (9.5, [9]), (-1, [0])])
+def test_the_tokens_remaining_days_are_reported(world, agency, days, reported):
+    agency.meta.expires_at = int(world.clock.time() + days * 24 * HOUR_S) if days else 0
+
+    world.invoke("stories")
+
+    lines = world.telemetry.metric_lines()
+    assert [
+        line["MetaTokenDaysLeft"][0] for line in lines if "MetaTokenDaysLeft" in line
+    ] == reported
+
+
+def test_an_unreadable_expiry_fails_no_run(world, agency):
+    agency.meta.faults["/debug_token"] = GraphError(100, "You must provide an app access token")
+
+    assert world.invoke("stories")["stories"] == 2 and world.telemetry.total("StoryRunSucceeded")
+
+
+def test_a_stack_without_meta_stays_quiet(world):
+    assert world.invoke("stories")["accounts"] == 0
+    assert world.telemetry.total("StoryRunSucceeded") == 1 and not world.telemetry.total(
+        "StoryFailures"
+    )
+
+
+def test_the_archive_is_paged_without_losing_a_reading_or_a_run(world, agency, cafe, story):
+    stories = [story, *(agency.meta.add_media(agency.meta.nodes[CAFE], "STORY") for _ in range(3))]
+    for _ in range(20):
+        for each in stories:
+            each.viewers += 1
+        world.invoke("stories")
+        world.clock.sleep(HOUR_S)
+
+    pages = cafe.pages("instagram_stories", account_id=CAFE)
+
+    readings = [
+        (s["story_id"], r["read_at"]) for p in pages for s in p["stories"] for r in s["readings"]
+    ]
+    assert len(readings) == len(set(readings)) == 80
+    assert sum(len(page["runs"]) for page in pages) == 20
+    assert len(pages) > 1 and max(len(page.text.encode()) for page in pages) < 50_000
+    latest = archive(cafe, readings="latest")["stories"]
+    assert [r["read_at"] for s in latest for r in s["readings"]] == [readings[0][1]] * 4
+    assert len(archive(cafe, since="2026-05-14", until="2026-05-14")["runs"]) == 4
+    assert archive(cafe, since="2026-05-15")["stories"] == []
+
+
+def test_recorded_stories_are_archived_value_for_value(world, agency, cafe, recorded):
+    listed, reading = (
+        (recorded / "insights" / f"{name}.json").read_bytes()
+        for name in ("ig_stories_last_page", "ig_story_navigation_breakdown")
+    )
+    agency.answer("/stories", Reply(200, body=listed))
+    agency.answer("/insights", Reply(200, body=reading))
+
+    world.invoke("stories")
+
+    saved = archive(cafe)["stories"]
+    assert [each["fields"] for each in saved] == json.loads(listed)["data"]
+    assert saved[0]["readings"][0]["results"][1]["response"] == json.loads(reading)
