@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 import subprocess
 from types import SimpleNamespace
 
@@ -175,7 +174,6 @@ def test_conformance(live, tmp_path, generation, scenario):
     reports = list(tmp_path.rglob("checks.json"))
     assert reports, done.stdout + done.stderr
     checks = json.loads(reports[0].read_text())
-    print(re.findall("Passed.*", done.stdout))
     # Two checks need a fixture tool by this name, which only the suite's own server has.
     failed = [each for each in checks if each["status"] == "FAILURE"]
     assert [each for each in failed if "test_missing_capability" not in json.dumps(each)] == []

@@ -1,7 +1,8 @@
 """The MCP endpoint: one stateless server behind every tenant's URL."""
 
 import re
-from typing import Any
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
 
 import mcp_types as types
 from mangum import Mangum
@@ -9,7 +10,6 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
-from mcp.shared.exceptions import MCPError
 
 from sekisho.core import jsontext
 from sekisho.core.clock import Deadline
@@ -21,6 +21,8 @@ from sekisho.insights.sources.connections import Connections
 from sekisho.insights.stories.archive import Archive
 from sekisho.insights.tools.calls import Call
 from sekisho.insights.tools.catalog import RAW_VALUES, TOOLS, answer, refusal
+
+Result = TypeVar("Result")
 
 MAX_REQUEST_BYTES = 256 * 1024
 
@@ -52,8 +54,14 @@ class Endpoint:
             title="Sekisho insights",
             instructions=f"Instagram, Meta Ads and GA4. Begin with list_accounts. {RAW_VALUES}",
             get_tool_input_schema=self._input_schema,
-            on_list_tools=self._list_tools,
+            on_list_tools=_always(types.ListToolsResult(tools=list(self._listed.values()))),
             on_call_tool=self._call_tool,
+            # Clients and the conformance suite ask for these whatever a server declares.
+            on_list_prompts=_always(types.ListPromptsResult(prompts=[])),
+            on_list_resources=_always(types.ListResourcesResult(resources=[])),
+            on_list_resource_templates=_always(
+                types.ListResourceTemplatesResult(resource_templates=[])
+            ),
         )
 
     def __call__(self, event: Event, deadline: Deadline) -> dict[str, Any]:
@@ -90,18 +98,13 @@ class Endpoint:
     def _input_schema(self, name: str) -> dict[str, Any] | None:
         return self._listed[name].input_schema if name in self._listed else None
 
-    async def _list_tools(self, _context: object, _page: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=list(self._listed.values()))
-
     async def _call_tool(
         self, context: ServerRequestContext[Any, Any], asked: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        if asked.name not in TOOLS:
-            raise MCPError(types.INVALID_PARAMS, f"The tools are {', '.join(TOOLS)}")
         request: Any = context.request
         call: Call = request.scope["aws.context"]
         try:
-            content, failed = answer(TOOLS[asked.name], call, asked.arguments or {})
+            content, failed = answer(asked.name, call, asked.arguments or {})
             text = jsontext.dumps(content)
         except Exception:  # the SDK would send the exception's text to the client
             telemetry = self._runtime.telemetry
@@ -114,6 +117,13 @@ class Endpoint:
         return types.CallToolResult(
             content=[types.TextContent(text=text.decode())], is_error=failed
         )
+
+
+def _always(result: Result) -> Callable[[object, object], Awaitable[Result]]:
+    async def handle(_context: object, _parameters: object) -> Result:
+        return result
+
+    return handle
 
 
 def _described(name: str) -> types.Tool:

@@ -21,6 +21,7 @@ _LONGEST_ERROR_BYTES = 8000
 _SHORTEST_SECRET = 8  # anything shorter would match ordinary values
 _REDACTED = b"REDACTED"
 _SECRET_PARAMETER = re.compile(rb"(access_token=|input_token=|appsecret_proof=)[\w%.|~-]+")
+_SURROGATES = re.compile(rb"(?i)\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f]\w\w))")
 
 
 class Kind(StrEnum):
@@ -127,7 +128,7 @@ class Line:
             return Failure.of(Kind.TOO_MUCH_DATA, str(error))
         except HttpError as error:
             return Failure.of(Kind.SOURCE_UNAVAILABLE, str(error))
-        reply.body = _redacted(reply.body, secrets)
+        reply.body = _mended(_redacted(reply.body, secrets))
         try:
             body = reply.json()
         except Invalid:
@@ -167,3 +168,8 @@ def _redacted(body: bytes, secrets: Iterable[str]) -> bytes:
     if b"_token=" in body or b"_proof=" in body:  # a hundred times quicker than the pattern
         body = _SECRET_PARAMETER.sub(rb"\1" + _REDACTED, body)
     return body
+
+
+def _mended(body: bytes) -> bytes:
+    """A caption cut inside an emoji ends in half a surrogate pair, which UTF-8 cannot carry."""
+    return _SURROGATES.sub(lambda found: rb"\ufffd" if found[1] else found[0], body)

@@ -39,7 +39,9 @@ class Answer(NamedTuple):
     failed: bool
 
 
-def answer(tool: Tool[Any], call: Call, given: Json) -> Answer:
+def answer(name: str, call: Call, given: Json) -> Answer:
+    if not (tool := TOOLS.get(name)):
+        return refusal("unknown_tool", "there is no such tool", f"Use one of {', '.join(TOOLS)}.")
     try:
         return _answer(tool, call, given)
     except SourceError as error:
