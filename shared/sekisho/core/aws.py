@@ -22,7 +22,8 @@ _CONFIG = Config(
     tcp_keepalive=True,
 )
 _SERVICE_CONFIG: dict[str, dict[str, Any]] = {
-    "s3": {"signature_version": "s3v4"},  # presigned links default to version 2
+    # Otherwise a signed link is version 2, or names the global host, which redirects.
+    "s3": {"signature_version": "s3v4", "s3": {"addressing_style": "virtual"}},
     "dynamodb": {"parameter_validation": False},  # two thirds of a transaction's CPU time
 }
 

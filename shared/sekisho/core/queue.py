@@ -13,24 +13,22 @@ MAX_DELAY_S = 900
 MAX_VISIBILITY_S = 12 * 3600
 _MAX_BATCH = 10
 _ATTEMPTS = 3
-_RECEIVES = "ApproximateReceiveCount"
 
 
 class Received(NamedTuple):
     id: str
     body: str
     receipt: str
-    receive_count: int
+    attributes: Mapping[str, str]
+
+    @property
+    def receive_count(self) -> int:
+        return int(self.attributes["ApproximateReceiveCount"])
 
 
 def received(event: Mapping[str, Any]) -> list[Received]:
     return [
-        Received(
-            record["messageId"],
-            record["body"],
-            record["receiptHandle"],
-            int(record["attributes"][_RECEIVES]),
-        )
+        Received(record["messageId"], record["body"], record["receiptHandle"], record["attributes"])
         for record in event["Records"]
     ]
 
@@ -64,15 +62,10 @@ class Queue:
             "receive_message",
             MaxNumberOfMessages=min(most, _MAX_BATCH),
             WaitTimeSeconds=wait_s,
-            MessageSystemAttributeNames=[_RECEIVES],
+            MessageSystemAttributeNames=["All"],
         )
         return [
-            Received(
-                each["MessageId"],
-                each["Body"],
-                each["ReceiptHandle"],
-                int(each["Attributes"][_RECEIVES]),
-            )
+            Received(each["MessageId"], each["Body"], each["ReceiptHandle"], each["Attributes"])
             for each in reply.get("Messages", [])
         ]
 

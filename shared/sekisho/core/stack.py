@@ -40,6 +40,10 @@ class Stack:
         reply = call(self.aws("cloudformation"), "describe_stacks", StackName=self.name)
         return {each["OutputKey"]: each["OutputValue"] for each in reply["Stacks"][0]["Outputs"]}
 
+    @property
+    def jobs(self) -> list[str]:
+        return self.outputs["Jobs"].split(",")
+
     @cached_property
     def operator_token(self) -> str:
         secret = self.outputs["OperatorTokenSecret"]

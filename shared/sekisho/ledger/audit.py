@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from sekisho.core.items import Item
+from sekisho.core.money import to_yen
 from sekisho.core.runtime import Runtime
 from sekisho.ledger import storage
 from sekisho.ledger.balance import Balance, balance, statement_differences
@@ -15,13 +16,30 @@ from sekisho.ledger.entries import Posted
 from sekisho.ledger.lines import Line, roll_up
 from sekisho.ledger.statements import Statements
 
+_SIDES = ("payer", "payee", "platform")
+
 
 @dataclass
 class Audit:
     entries: int = 0
-    legs_micro_yen: Counter[str] = field(default_factory=Counter)
+    legs_micro_yen: Counter[str] = field(default_factory=lambda: Counter(dict.fromkeys(_SIDES, 0)))
     balances: list[Balance] = field(default_factory=list)
     differences: list[str] = field(default_factory=list)
+
+    def report(self) -> list[str]:
+        payers, payees, platform = (to_yen(self.legs_micro_yen[side]) for side in _SIDES)
+        return [
+            f"{self.entries:,} entries: "
+            f"payers {payers:,}, publishers {payees:,}, platform {platform:,} yen",
+            *(
+                f"{each.period}: invoices {each.invoices_yen:,} = payouts {each.payouts_yen:,}"
+                f" + platform {each.platform_yen:,} + tax {each.tax_yen:,}"
+                f" + rounding {each.rounding_yen:,}"
+                for each in self.balances
+            ),
+            *self.differences,
+            "The books do NOT balance." if self.differences else "The books balance.",
+        ]
 
 
 def audit(runtime: Runtime) -> Audit:

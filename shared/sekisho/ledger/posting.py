@@ -1,6 +1,6 @@
 """Posting: entries and their rollups are written in one transaction, which refuses duplicates."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
 
 from sekisho.core.errors import Unavailable
@@ -19,6 +19,15 @@ class Outcome(StrEnum):
     CONFLICT = "conflict"
 
 
+def same_content(first: Entry, later: Entry) -> bool:
+    return first.fingerprint == later.fingerprint
+
+
+def same_terms(first: Entry, later: Entry) -> bool:
+    """For a sale that can be attempted twice, at different times and with different sizes."""
+    return first.terms == later.terms
+
+
 class Ledger:
     def __init__(self, runtime: Runtime) -> None:
         self._entries = runtime.table("ENTRIES_TABLE")
@@ -26,22 +35,25 @@ class Ledger:
         self._periods = Periods(self._books)
         self._runtime = runtime
 
-    def post(self, entries: Sequence[Entry]) -> list[Outcome]:
+    def post(
+        self, entries: Sequence[Entry], *, same: Callable[[Entry, Entry], bool] = same_content
+    ) -> list[Outcome]:
         """Post any number of entries, and say what became of each.
 
+        The first entry with an id stands. `same` tells a later duplicate from a conflict.
         If this raises, some may have been posted. Posting them all again is always safe.
         """
         firsts = {entry.id: entry for entry in reversed(entries)}
-        stored: dict[str, str] = {}
+        stored: dict[str, Entry] = {}
         for batch in self._batches(list(firsts.values())):
             stored |= self._commit(batch)
 
         outcomes = []
         for entry in entries:
             if entry.id not in stored:
-                stored[entry.id] = entry.fingerprint
+                stored[entry.id] = entry
                 outcomes.append(Outcome.CREATED)
-            elif stored[entry.id] == entry.fingerprint:
+            elif same(stored[entry.id], entry):
                 outcomes.append(Outcome.DUPLICATE)
             else:
                 self._runtime.telemetry.warning("ledger conflict", entry_id=entry.id)
@@ -71,13 +83,13 @@ class Ledger:
         if batch:
             yield batch
 
-    def _commit(self, batch: list[Entry]) -> dict[str, str]:
-        """Write the new entries. Returns the fingerprints of those that were there already."""
-        stored: dict[str, str] = {}
+    def _commit(self, batch: list[Entry]) -> dict[str, Entry]:
+        """Write the new entries. Returns those that were there already, as they are stored."""
+        stored: dict[str, Entry] = {}
         for _ in range(len(batch) + 2):  # each refusal removes an entry, or the seal has moved
             refusals = self._entries.transact(self._writes(batch))
             stored |= {
-                batch[place].id: item["fingerprint"]
+                batch[place].id: storage.read_entry(item).entry
                 for place, item in refusals.items()
                 if item and place < len(batch)
             }
