@@ -142,11 +142,11 @@ def test_few_viewers_and_a_withheld_video_are_kept_as_they_are_and_fail_no_run(w
     story.viewers = 3
     story.fields["thumbnail_url"] = story.fields.pop("media_url")
 
-    world.invoke("stories")
+    assert [world.invoke("stories")["new_files"] for _ in range(2)] == [2, 0]
 
     reply = archive(cafe)
     (saved,) = reply["stories"]
-    assert statuses(reply) == ["succeeded"] and list(saved["files"]) == ["thumbnail"]
+    assert statuses(reply) == ["succeeded"] * 2 and list(saved["files"]) == ["thumbnail"]
     assert {each["error"]["kind"] for each in saved["readings"][0]["results"]} == {
         "not_enough_data"
     }
@@ -159,6 +159,14 @@ def test_throttled_insights_fail_the_run_but_the_story_is_saved(world, agency, c
 
     reply = archive(cafe)
     assert reply["runs"][0]["errors"][0]["kind"] == "throttled" and reply["stories"][0]["files"]
+
+
+def test_a_storage_failure_is_recorded_without_the_stacks_details(world, cafe):
+    world.settings["STORIES_BUCKET"] = "not-this-stacks"
+
+    world.invoke("stories")
+
+    assert archive(cafe)["runs"][0]["errors"][0]["message"] == "storage failed: AccessDenied"
 
 
 def test_a_passing_fault_is_tried_again(world, agency):
@@ -210,7 +218,7 @@ def test_the_tokens_remaining_days_are_reported(world, agency, days, reported):
 
 
 def test_an_unreadable_expiry_fails_no_run(world, agency):
-    agency.meta.faults["/debug_token"] = GraphError(100, "You must provide an app access token")
+    agency.meta.faults["/debug_token"] = GraphError(2, "Service temporarily unavailable")
 
     assert world.invoke("stories")["stories"] == 2 and world.telemetry.total("StoryRunSucceeded")
 

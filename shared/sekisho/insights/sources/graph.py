@@ -46,9 +46,7 @@ class Graph:
         self._attempts = attempts
         self._root = credential.root(_URL, _VERSION)
         self._token = credential.access_token
-        secret = credential.app_secret
-        self._proof = hmac.new(secret.encode(), self._token.encode(), hashlib.sha256).hexdigest()
-        self._secrets = (self._token, secret, self._proof)
+        self._app_secret = credential.app_secret
 
     def get(self, path: str, parameters: Mapping[str, Any]) -> Exchange:
         clock = self._line.deadline.clock
@@ -69,7 +67,13 @@ class Graph:
 
     def token_expiry(self) -> datetime | None:
         """When the token or its access to data ends, if either does. Raises `SourceError`."""
-        about = self.get("/debug_token", {"input_token": self._token}).body.get("data", {})
+        asked = {"input_token": self._token}
+        inspected = self.get("/debug_token", asked)
+        if inspected.failed_with(Kind.INVALID_REQUEST, Kind.PERMISSION_MISSING):
+            # Meta promises an answer only to the app's own token and to its developers'.
+            app_id = self.get("/app", {"fields": "id"}).body.get("id")
+            inspected = self._ask("GET", "/debug_token", asked, f"{app_id}|{self._app_secret}")
+        about = inspected.body.get("data", {})
         if about.get("is_valid") is False:
             raise SourceError(Failure.of(Kind.TOKEN_EXPIRED, "Meta says the token is not valid"))
         ends = [
@@ -87,18 +91,22 @@ class Graph:
                 return
         raise SourceError(Failure.of(Kind.SOURCE_UNAVAILABLE, f"the list {path} does not end"))
 
-    def _ask(self, method: str, path: str, parameters: Mapping[str, Any]) -> Exchange:
+    def _ask(
+        self, method: str, path: str, parameters: Mapping[str, Any], token: str = ""
+    ) -> Exchange:
+        token = token or self._token
+        proof = hmac.new(self._app_secret.encode(), token.encode(), hashlib.sha256).hexdigest()
         asked = {name: value for name, value in parameters.items() if value not in (None, "", [])}
-        form = urlencode(
-            {name: _text(value) for name, value in asked.items()} | {"appsecret_proof": self._proof}
-        )
-        headers = {"Authorization": f"Bearer {self._token}"}
+        written = {name: _text(value) for name, value in asked.items()}
+        form = urlencode(written | {"appsecret_proof": proof})
+        headers = {"Authorization": f"Bearer {token}"}
         if method == "GET":
             request = Request(method, f"{self._root}{path}?{form}", headers)
         else:
             headers["Content-Type"] = "application/x-www-form-urlencoded"
             request = Request(method, self._root + path, headers, form.encode())
-        exchange = self._line.exchange(Question(method, path, asked), request, self._secrets)
+        secrets = (self._token, self._app_secret, proof)
+        exchange = self._line.exchange(Question(method, path, asked), request, secrets)
         if exchange.failure:
             return exchange
         # The links in `paging` carry the token, and our own cursor takes their place.

@@ -18,6 +18,8 @@ from sekisho.core.writes import ABSENT, Put, Update
 from sekisho.insights.sources.exchange import Exchange, Json
 
 LINK_LIFE_S = 3600
+# Best first. Meta withholds a video that has licensed music, and then its still is all there is.
+FILE_ROLES = ("media", "thumbnail")
 FIRST, LAST = "0", "~"  # sort before and after every stamp, id and number
 
 _ACCOUNTS = Key("accounts")
@@ -57,17 +59,17 @@ class Archive:
         }
         self._table.write(Update(_run(account, run), set=outcome))
 
-    def save_story(self, account: str, story: Json) -> bool:
-        """Whether its media file is stored already."""
+    def save_story(self, account: str, story: Json) -> list[str]:
+        """The roles of the files that are stored for it already."""
         now = self._now()
         seen = {"fields": jsontext.dumps(story), "last_seen_at": now}
         update = Update(_story(account, story), set=seen, default={"first_seen_at": now})
-        return "media" in (self._table.write(update).item or {})
+        return list(_picked(self._table.write(update).item or {}, *FILE_ROLES))
 
     def save_file(
         self, account: str, story: Json, role: str, file: IO[bytes], content_type: str
     ) -> None:
-        """`role` is media or thumbnail. The object's key is fixed, so a rerun only rewrites it."""
+        """The object's key is fixed, so a rerun only rewrites it."""
         name, size = f"{account}/{story['id']}/{role}", file.tell()
         file.seek(0)
         self._bucket.put(name, file, ContentType=content_type)
@@ -109,7 +111,7 @@ class Archive:
     def _shown(self, story: Item) -> Json:
         files = {
             role: file | {"url": self._bucket.link(file["key"], LINK_LIFE_S)}
-            for role, file in _picked(story, "media", "thumbnail").items()
+            for role, file in _picked(story, *FILE_ROLES).items()
         }
         return _picked(story, "first_seen_at", "last_seen_at", "fields") | {"files": files}
 

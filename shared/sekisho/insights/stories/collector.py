@@ -10,6 +10,7 @@ from tempfile import TemporaryFile
 
 import msgspec
 
+from sekisho.core.aws import AwsError
 from sekisho.core.clock import Deadline, stamp
 from sekisho.core.errors import SekishoError
 from sekisho.core.ids import new_id
@@ -19,7 +20,7 @@ from sekisho.insights.sources import instagram
 from sekisho.insights.sources.connections import Connections
 from sekisho.insights.sources.exchange import Json, Kind, SourceError
 from sekisho.insights.sources.graph import Graph
-from sekisho.insights.stories.archive import Archive
+from sekisho.insights.stories.archive import FILE_ROLES, Archive
 from sekisho.insights.stories.files import download
 
 _ACCOUNTS_AT_ONCE = 16
@@ -127,24 +128,21 @@ class _Run:
         outcome = Outcome()
         noting = partial(self._noting, outcome, account=account, story_id=str(story["id"]))
         with noting(step="saving the story"):
-            has_media = self._archive.save_story(account, story)
+            stored = self._archive.save_story(account, story)
             outcome.counts["stories"] += 1
             with noting(step="saving the media file"):
-                if not has_media:
-                    outcome.counts["new_files"] += self._save_file(account, story)
+                role = next((role for role in FILE_ROLES if story.get(f"{role}_url")), None)
+                if role and role not in stored:
+                    self._save_file(account, story, role)
+                    outcome.counts["new_files"] += 1
             with noting(step="reading insights"):
                 self._read(account, story, outcome)
         return outcome
 
-    def _save_file(self, account: str, story: Json) -> bool:
-        """Meta withholds a video that has licensed music, and then its still is all there is."""
-        role = "media" if story.get("media_url") else "thumbnail"
-        if not (url := story.get(f"{role}_url")):
-            return False
+    def _save_file(self, account: str, story: Json, role: str) -> None:
         with TemporaryFile() as file:
-            content_type = download(self._runtime.http, url, file, self._deadline)
+            content_type = download(self._runtime.http, story[f"{role}_url"], file, self._deadline)
             self._archive.save_file(account, story, role, file, content_type)
-        return role == "media"
 
     def _read(self, account: str, story: Json, outcome: Outcome) -> None:
         requests = instagram.media_requests(str(story["id"]), instagram.usual_metrics("STORY"))
@@ -182,11 +180,19 @@ class _Run:
         try:
             yield
         except SekishoError as error:
-            cause = error.failure if isinstance(error, SourceError) else {"message": str(error)}
-            outcome.errors.append(where | msgspec.to_builtins(cause))
+            outcome.errors.append(where | _cause(error))
             self._runtime.telemetry.warning("a story step failed", **where, cause=str(error))
         except Exception:
             outcome.errors.append(
                 where | {"message": "an unexpected fault; see the function's log"}
             )
             self._runtime.telemetry.exception("a story step failed", **where)
+
+
+def _cause(error: SekishoError) -> Json:
+    match error:
+        case SourceError():
+            return dict(msgspec.to_builtins(error.failure))
+        case AwsError():  # tenants read this, and AWS's own text names our account and roles
+            return {"message": f"storage failed: {error.code or 'no answer'}"}
+    return {"message": str(error)}

@@ -15,6 +15,7 @@ from sekisho.sandbox.samples.meta_ads import AdAccount, ReportRun
 
 _PATH = re.compile(r"/v([0-9]+)\.0/(\w+)(?:/(\w+))?")
 _OLDEST_VERSION = 25
+_APP_ID = "100000001"
 
 
 class SampleMeta:
@@ -63,7 +64,7 @@ class SampleMeta:
 
     def _authenticate(self, query: Query) -> None:
         token = query["access_token"]
-        if token != self.token:
+        if token not in (self.token, f"{_APP_ID}|{self.app_secret}"):
             raise GraphError(190, f"Malformed access token {token}")
         if 0 < self.expires_at <= self._clock.time():
             raise GraphError(190, "Error validating access token: Session has expired", 463)
@@ -81,7 +82,11 @@ class SampleMeta:
             raise GraphError(2635, "You are calling a deprecated version of the API")
         if fault := self.faults.get(f"/{name}/{edge}".rstrip("/")):
             raise fault
+        if name == "app":
+            return {"id": _APP_ID}
         if name == "debug_token":
+            if query["access_token"] == self.token:
+                raise GraphError(100, "You must provide an app access token")
             valid = query.get("input_token") == self.token
             return {"data": {"is_valid": valid, "expires_at": self.expires_at}}
         if name == "me":
