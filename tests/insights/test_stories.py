@@ -166,7 +166,7 @@ def test_a_storage_failure_is_recorded_without_the_stacks_details(world, cafe):
 
     world.invoke("stories")
 
-    assert archive(cafe)["runs"][0]["errors"][0]["message"] == "storage failed: AccessDenied"
+    assert archive(cafe)["runs"][0]["errors"][0]["message"] == "storage failed: NoSuchBucket"
 
 
 def test_a_passing_fault_is_tried_again(world, agency):
