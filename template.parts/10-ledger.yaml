@@ -188,7 +188,7 @@ Resources:
             Action: [dynamodb:GetItem, dynamodb:PutItem]
             Resource: !GetAtt ExportsTable.Arn
           - Effect: Allow
-            Action: sqs:SendMessage
+            Action: sqs:SendMessage*
             Resource: !GetAtt ExportsQueue.Arn
           - Effect: Allow
             Action: s3:GetObject

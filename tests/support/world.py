@@ -31,6 +31,16 @@ class Deployment:
         self.resources = cache(self.stack.resources)
         self.role_clients = cache(self._role_clients)
         self.mappings = cache(self._mappings)
+        self._stop_expiry()
+
+    def _stop_expiry(self):
+        """The emulator would expire items by the real clock, which is far ahead of the fake one."""
+        dynamodb = self.stack.aws("dynamodb")
+        for table in self.resources("AWS::DynamoDB::Table").values():
+            expiry = dynamodb.describe_time_to_live(TableName=table)["TimeToLiveDescription"]
+            if expiry["TimeToLiveStatus"] == "ENABLED":
+                off = {"Enabled": False, "AttributeName": expiry["AttributeName"]}
+                dynamodb.update_time_to_live(TableName=table, TimeToLiveSpecification=off)
 
     def _role_clients(self, function):
         role = self.configuration(function)["Role"]
