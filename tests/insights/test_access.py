@@ -2,7 +2,7 @@ import itertools
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from sekisho.core.errors import NotFound
@@ -162,11 +162,12 @@ def test_no_grants_revocations_or_arguments_show_a_tenant_anothers_data(world, a
         belongings[f"instagram:{account}"] |= {
             m.fields["id"] for m in agency.meta.nodes[account].media
         }
-    cursors = []
+    cursors, runs = [], []
     for account in (CAFE_ADS, SALON_ADS):
         begun, *_ = owner.pages("meta_ads_insights", account_id=account, run_async=True)
         belongings[f"meta_ads:{account}"].add(begun["report_run_id"])
         cursors.append(begun["next_cursor"])
+        runs.append(begun["report_run_id"])
     ids = st.sampled_from(sorted(set().union(*belongings.values())))
     steering = st.builds(
         str.format, st.sampled_from(["{0}/../{1}", "{0}?ids={1}", "0{0}", "{0},{1}"]), ids, ids
@@ -198,9 +199,17 @@ def test_no_grants_revocations_or_arguments_show_a_tenant_anothers_data(world, a
             ),
         ),
     )
+    # The likeliest leak, one account's id with another's object, is too rare to leave to chance.
+    crossed = [
+        ("instagram_media_insights", {"account_id": account, "media_id": post_of(agency.meta, of)})
+        for account, of in itertools.product((CAFE, SALON), repeat=2)
+    ] + [
+        ("meta_ads_insights", {"account_id": account, "report_run_id": run})
+        for account, run in itertools.product((CAFE_ADS, SALON_ADS), runs)
+    ]
     served = []
 
-    @settings(max_examples=40)
+    @settings(max_examples=40, phases=[Phase.generate])
     @given(CHANGES, st.lists(calls, min_size=12, max_size=12))
     def check(changes, asked):
         names = [next(NAMES), next(NAMES)]
@@ -212,7 +221,7 @@ def test_no_grants_revocations_or_arguments_show_a_tenant_anothers_data(world, a
             allowed = expected(changes, who)
             assert seen_by(tenant) == allowed
             hidden = {x for scope in belongings.keys() - allowed for x in belongings[scope]}
-            for tool, arguments in asked:
+            for tool, arguments in asked + crossed:
                 reply = Reply(tenant.post(tool_call(tool, arguments)))
                 if not reply.failed:
                     served.append(tool)
