@@ -69,9 +69,8 @@ class _Connection(BaseHTTPRequestHandler):
 
     def answer(self) -> None:
         target = self.requestline.split()[1]  # `self.path` has lost any leading double slash
-        request = Request(
-            self.command, self.server.url + target, self.headers.items(), self._body()
-        )
+        headers = [(name, value.strip(" \t")) for name, value in self.headers.items()]
+        request = Request(self.command, self.server.url + target, headers, self._body())
         reply = self.server.app(request)
         bodiless = self.command == "HEAD" or reply.status in (204, 304)
         self.send_response_only(reply.status)
