@@ -1,5 +1,6 @@
 """HTTP requests and replies as plain values. Headers keep their order, case and repeats."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
@@ -11,6 +12,7 @@ HeaderList: TypeAlias = list[tuple[str, str]]
 Headers: TypeAlias = Mapping[str, str] | Iterable[tuple[str, str]]
 
 JSON_TYPE = ("Content-Type", "application/json")
+_AUTHORITY = re.compile(r"^[^/]*//[^/?#]*")
 _LONGEST_WAIT_S = 7 * 86_400
 
 
@@ -38,6 +40,7 @@ class Request(Message):
     url: str
     headers: HeaderList
     body: bytes
+    peer: str = "127.0.0.1"  # the client's address, for a request that a sandbox server received
 
     def __init__(self, method: str, url: str, headers: Headers = (), body: bytes = b"") -> None:
         self.method, self.url, self.headers, self.body = method, url, _listed(headers), body
@@ -45,6 +48,11 @@ class Request(Message):
     @classmethod
     def of_json(cls, method: str, url: str, value: object, headers: Headers = ()) -> "Request":
         return cls(method, url, [JSON_TYPE, *_listed(headers)], jsontext.dumps(value))
+
+    @property
+    def target(self) -> str:
+        """The path and query."""
+        return _AUTHORITY.sub("", self.url, count=1)
 
 
 @dataclass

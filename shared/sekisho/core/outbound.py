@@ -5,7 +5,7 @@ the host at most, because paths and queries can hold secrets.
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
@@ -17,6 +17,7 @@ from sekisho.core.network import NotPublic, expires_at
 
 MAX_REPLY_BYTES = 16 * 2**20
 
+_WAITING = "http11.receive_response_headers.started"
 _NEVER_OPENED = (httpcore.ConnectError, httpcore.ConnectTimeout, httpcore.PoolTimeout)
 
 
@@ -56,11 +57,22 @@ class Outbound:
 
     @contextmanager
     def stream(
-        self, request: Request, *, timeout_s: float, max_bytes: int
+        self,
+        request: Request,
+        *,
+        timeout_s: float,
+        max_bytes: int,
+        meanwhile: Callable[[], object] | None = None,
     ) -> Iterator[tuple[Reply, Iterator[bytes]]]:
-        """A reply without its body, and the body's chunks. Read them on the calling thread."""
+        """A reply without its body, and the body's chunks. Read them on the calling thread.
+
+        `meanwhile` is called when the request has left, so that its work cannot delay that.
+        """
         url, headers = _addressed(request)
         host = url.host.decode()
+        extensions: dict[str, object] = {"timeout": {"pool": timeout_s}}
+        if meanwhile:
+            extensions["trace"] = lambda step, _: meanwhile() if step == _WAITING else None
         outer = expires_at.set(time.monotonic() + timeout_s)
         try:
             with self._pool.stream(
@@ -68,7 +80,7 @@ class Outbound:
                 url,
                 headers=headers,
                 content=request.body or None,
-                extensions={"timeout": {"pool": timeout_s}},
+                extensions=extensions,
             ) as response:
                 pairs = [
                     (name.decode(), value.decode("latin-1")) for name, value in response.headers
@@ -100,7 +112,7 @@ def _addressed(request: Request) -> tuple[httpcore.URL, list[tuple[bytes, bytes]
         parts = urlsplit(request.url)
         if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc:
             raise ValueError
-        target = request.url[len(f"{parts.scheme}://{parts.netloc}") :].partition("#")[0]
+        target = request.target.partition("#")[0]
         url = httpcore.URL(
             scheme=parts.scheme,
             host=parts.hostname.encode("ascii"),

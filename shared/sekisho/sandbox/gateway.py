@@ -1,7 +1,5 @@
 """The way in to an HTTP API on the emulator, which routes by a host name that no DNS knows."""
 
-from urllib.parse import urlsplit
-
 from sekisho.core.messages import Reply, Request
 from sekisho.core.network import guarded_pool
 from sekisho.core.outbound import HttpError, Outbound
@@ -20,10 +18,9 @@ class Gateway:
     def __call__(self, request: Request) -> Reply:
         own = ("host", "connection", "expect", "transfer-encoding")
         headers = [(name, value) for name, value in request.headers if name.lower() not in own]
-        target = request.url.split(urlsplit(request.url).netloc, 1)[1]
         passed = Request(
             request.method,
-            self._endpoint_url + target,
+            self._endpoint_url + request.target,
             [("Host", self._host), *headers],
             request.body,
         )

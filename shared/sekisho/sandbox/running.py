@@ -10,6 +10,7 @@ from pathlib import Path
 from sekisho.core.errors import Conflict
 from sekisho.core.stack import LOCAL_FILE, Stack, local_clients
 from sekisho.sandbox.deploy import deploy
+from sekisho.sandbox.edge.cloudfront import Edge
 from sekisho.sandbox.emulator import emulator
 from sekisho.sandbox.gateway import Gateway
 from sekisho.sandbox.serving import LOOPBACK, free_port, serve
@@ -43,14 +44,15 @@ def sandbox(directory: Path, parameters: Mapping[str, str] | None = None) -> Ite
         parts.enter_context(_reserved(directory))
         endpoint_url = parts.enter_context(emulator(directory / "emulator.log"))
         stack = Stack(STACK_NAME, local_clients(endpoint_url))
-        api_port, edge_port = free_port(), free_port()
+        api_port = free_port()
         local = {"AllowLoopback": "true", "PublicApiUrl": f"http://{LOOPBACK}:{api_port}"}
         deploy(stack.aws, stack.name, {**local, **(parameters or {})})
 
         api_url = parts.enter_context(
             serve(Gateway(endpoint_url, stack.outputs["ApiId"]), api_port)
         )
-        edge_url = f"http://{LOOPBACK}:{edge_port}"
+        edge = Edge(stack.runtime("proxy"), Gateway(endpoint_url, stack.outputs["ProxyApiId"]))
+        edge_url = parts.enter_context(serve(edge))
         running = Sandbox(directory, stack, api_url, edge_url, endpoint_url)
         _announce(running)
         yield running

@@ -1,0 +1,159 @@
+"""One admitted request: the fetch, and the checks and the sale that run beside it."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from sekisho.core.clock import Deadline
+from sekisho.core.errors import Unavailable
+from sekisho.core.runtime import Runtime
+from sekisho.crawl import paths
+from sekisho.crawl.proxy import licence
+from sekisho.crawl.proxy.admission import Claim, Plan
+from sekisho.crawl.proxy.afterwards import Afterwards
+from sekisho.crawl.proxy.limits import Limits
+from sekisho.crawl.proxy.origin import Origins, Page, request_for
+from sekisho.crawl.proxy.refusals import Refusal, cannot_check
+from sekisho.crawl.proxy.reservations import Reservation, Reservations
+from sekisho.crawl.proxy.selling import Selling
+from sekisho.crawl.proxy.store import Store
+from sekisho.crawl.proxy.visit import Visit
+from sekisho.crawl.sites import Policy
+
+# Starts to test a plan that was made from memory, and returns a way to wait for the verdict.
+Recheck: TypeAlias = Callable[[], Callable[[], bool]]
+
+
+class Outdated(Exception):
+    """The site or the key has changed since the plan was made from memory."""
+
+
+@dataclass(frozen=True)
+class Services:
+    """What outlives a request."""
+
+    runtime: Runtime
+    store: Store
+    limits: Limits
+    reservations: Reservations
+    origins: Origins
+    afterwards: Afterwards
+
+
+class Passage:
+    def __init__(
+        self, services: Services, visit: Visit, claim: Claim, plan: Plan, deadline: Deadline
+    ) -> None:
+        self._services, self._store, self._clock = services, services.store, services.runtime.clock
+        self._visit, self._claim, self._plan, self._deadline = visit, claim, plan, deadline
+        self._began = self._clock.time()
+        is_crawler = plan.key or claim.crawler or claim.by_key  # people are never limited
+        self._limits = services.limits.on(plan.key, visit.address) if is_crawler else []
+        self._selling = None
+        if plan.key and plan.price_micro_yen and visit.method != "HEAD":
+            self._selling = Selling(
+                services.reservations, self._store, visit, plan, plan.key, deadline
+            )
+        self._recheck: Recheck | None = None
+        self._patience: Deadline | None = None
+        self._still_holds: Callable[[], bool] = lambda: True
+        self._counts: list[Future[None]] = []
+        self._turn: Future[float] | None = None
+        self._nonce: Future[None] | None = None
+
+    def run(self, recheck: Recheck | None = None) -> tuple[Page, Reservation | None]:
+        """The page, and its sale if it is charged for. Raises `Refusal` or `Outdated`."""
+        self._recheck = recheck
+        self._services.limits.refuse_if_known_full(self._limits, self._began)
+        if not (selling := self._selling):
+            return self._services.origins.linked(self._page(), self._deadline), None
+        selling.refuse_if_known_capped()
+        try:
+            page = self._services.origins.linked(self._page(), self._deadline)
+            if self._is_for_sale(page) and (reservation := selling.close()):
+                return page, reservation
+        except Outdated:
+            selling.cancel()  # at once, because the next plan takes a hold of the same name
+            raise
+        except Exception:
+            self._services.afterwards.do(selling.cancel)
+            raise
+        self._services.afterwards.do(selling.cancel)
+        return page, None
+
+    def _page(self) -> Page:
+        """The checks run beside the fetch, unless the fetch itself could do harm."""
+        if not self._visit.safe or self._services.limits.busy(self._plan.site, self._began):
+            self._await_checks()
+            if self._selling:
+                self._selling.decide()
+            return self._fetch()
+        try:
+            page = self._fetch()
+        except Refusal:
+            self._await_checks()  # failures count against the limits too
+            raise
+        self._await_checks()
+        return page
+
+    def _fetch(self) -> Page:
+        visit, plan, origins = self._visit, self._plan, self._services.origins
+        request = request_for(visit, plan.site.origin, plan.path)
+        if plan.path == paths.ROBOTS and plan.site.policy is Policy.PAYWALL and visit.safe:
+            plain = licence.asking_for_plain_text(request)
+            robots = origins.fetch(plain, self._deadline, self._start_checks).reply
+            return Page.of(licence.robots_with_licence(robots, visit.base_url))
+        page = origins.fetch(request, self._deadline, self._start_checks)
+        if plan.unauthorized:
+            page.reply.status = 401
+        return page
+
+    def _start_checks(self) -> Deadline:
+        if self._patience:
+            return self._patience
+        start, limits, now = self._store.start, self._services.limits, self._began
+        self._patience = self._store.deadline()
+        if self._selling:
+            self._selling.start()
+        self._counts = [start(limits.count, limit, now) for limit in self._limits]
+        if self._limits:
+            self._turn = start(limits.take_turn, self._plan.site, now)
+        if self._plan.key and (signature := self._claim.signature):
+            self._nonce = start(limits.use_nonce, signature.once, signature.expires, self._visit.id)
+        if self._recheck:
+            self._still_holds = self._recheck()
+        return self._patience
+
+    def _await_checks(self) -> None:
+        """A limit that cannot be counted is waived."""
+        patience = self._start_checks()
+        if not self._still_holds():
+            raise Outdated
+        if self._nonce:
+            self._await_nonce(self._nonce, patience)
+        for count in self._counts:
+            with suppress(Unavailable):
+                self._store.wait(count, patience)
+        with suppress(Unavailable):
+            if self._turn and (turn := self._store.wait(self._turn, patience)) > self._began:
+                self._clock.sleep(turn - self._clock.time())
+
+    def _await_nonce(self, nonce: Future[None], patience: Deadline) -> None:
+        try:
+            self._store.wait(nonce, patience)
+        except Unavailable:  # it may be a replay, so it must not be charged
+            paywalled = self._plan.site.policy is Policy.PAYWALL and self._plan.price_micro_yen
+            if paywalled or self._visit.by_path:
+                raise cannot_check() from None
+            if self._selling:
+                self._selling.waive()
+
+    def _is_for_sale(self, page: Page) -> bool:
+        # Under a folder, only the reply can tell a sitemap from a page that borrows its name.
+        if paths.named_like_a_sitemap(self._plan.path):
+            media_type = page.reply.header("content-type").partition(";")[0].strip()
+            if media_type.endswith(("/xml", "gzip")):
+                return False
+        return page.chargeable

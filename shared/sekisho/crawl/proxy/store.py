@@ -1,0 +1,37 @@
+"""Calls to our own tables, made beside a request and never waited for long."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from sekisho.core.clock import Deadline
+from sekisho.core.errors import Unavailable
+from sekisho.core.runtime import Runtime
+
+PATIENCE_S = 5
+_THREADS = 16
+
+Result = TypeVar("Result")
+
+
+class Store:
+    def __init__(self, runtime: Runtime) -> None:
+        self._threads = runtime.threads(_THREADS)
+        self._clock = runtime.clock
+        self._telemetry = runtime.telemetry
+
+    def start(self, work: Callable[..., Result], *arguments: Any) -> Future[Result]:
+        return self._threads.submit(work, *arguments)
+
+    def deadline(self) -> Deadline:
+        return self._clock.deadline(PATIENCE_S)
+
+    def wait(self, call: Future[Result], deadline: Deadline) -> Result:
+        """Raises `Unavailable`, having raised the alarm. The caller carries on without."""
+        try:
+            return call.result(deadline.remaining_s)
+        except (Unavailable, TimeoutError) as error:
+            call.cancel()
+            self._telemetry.warning("the store is unavailable", cause=str(error) or "timed out")
+            self._telemetry.count("ProxyStoreErrors")
+            raise Unavailable("the store is unavailable") from error
