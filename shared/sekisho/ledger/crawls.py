@@ -5,10 +5,11 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from sekisho.core.calendar import Calendar
+from sekisho.core.errors import NotFound
 from sekisho.core.money import to_yen
 from sekisho.core.runtime import Runtime
 from sekisho.ledger.books import Books
-from sekisho.ledger.entries import Posted
+from sekisho.ledger.entries import Posted, Source
 from sekisho.ledger.lines import Line
 from sekisho.ledger.parties import Parties
 
@@ -35,10 +36,20 @@ def crawls(
     """The crawls that `lines` count, each with its place as `Books.entries` gives it."""
     domains = Parties(runtime).names({line.terms.payee for line in lines})
     for place, posted in Books(runtime).entries(lines, after, page_size):
-        yield place, as_crawl(posted, domains.get(posted.entry.terms.payee, ""), runtime.calendar)
+        yield place, _as_crawl(posted, domains.get(posted.entry.terms.payee, ""), runtime.calendar)
 
 
-def as_crawl(posted: Posted, domain: str, calendar: Calendar) -> Crawl:
+def find_crawl(runtime: Runtime, crawl_id: str, only_of: str | None = None) -> Crawl:
+    """With `only_of`, a crawl that the account neither paid for nor earned from is not found."""
+    crawl_id = crawl_id.strip().lower()[:200]
+    for posted in Books(runtime).find([crawl_id] if crawl_id else []).values():
+        terms = posted.entry.terms
+        if terms.source is Source.CRAWL and only_of in (None, terms.payer, terms.payee):
+            return _as_crawl(posted, Parties(runtime).name_of(terms.payee), runtime.calendar)
+    raise NotFound(f"there is no crawl {crawl_id[:40]!r}; a new one takes a few seconds to appear")
+
+
+def _as_crawl(posted: Posted, domain: str, calendar: Calendar) -> Crawl:
     entry, terms = posted.entry, posted.entry.terms
     return Crawl(
         entry.id,

@@ -26,6 +26,7 @@ def issue_credit(
 
     A repeat with the same `reference` returns the first credit instead of making another.
     """
+    payer, payee = payer.strip().lower(), payee.strip().lower()
     reason = " ".join(reason.split())
     if micro_yen <= 0:
         raise Invalid("a credit must be more than 0 yen")

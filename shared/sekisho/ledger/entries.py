@@ -36,9 +36,9 @@ class Terms(Struct, frozen=True, kw_only=True):
     share_micro_yen: int = 0
 
     def __post_init__(self) -> None:
-        _check_name("payer", self.payer)
+        check_name("payer", self.payer)
         if self.payee or self.share_micro_yen:
-            _check_name("payee", self.payee)
+            check_name("payee", self.payee)
         if {type(self.price_micro_yen), type(self.share_micro_yen)} != {int}:
             raise Invalid("amounts are whole numbers of micro-yen")
         if not min(self.price_micro_yen, 0) <= self.share_micro_yen <= max(self.price_micro_yen, 0):
@@ -73,7 +73,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     detail: dict[str, str | int] = {}
 
     def __post_init__(self) -> None:
-        _check_name("entry id", self.id)
+        check_name("entry id", self.id)
         if self.at.tzinfo is None:
             raise Invalid("an entry's time needs a time zone")
         if any(type(count) is not int or count < 0 for count in self.measures.values()):
@@ -103,6 +103,6 @@ class Posted(Struct, frozen=True):
         return self.period != self.month
 
 
-def _check_name(role: str, name: str) -> None:
+def check_name(role: str, name: str) -> None:
     if not _NAME.fullmatch(name):
         raise Invalid(f"the {role} {name[:40]!r} is not 1 to 200 letters, digits or _.:-")

@@ -5,7 +5,7 @@ from datetime import date
 from msgspec import Struct
 
 from sekisho.ledger.books import Books
-from sekisho.ledger.entries import Source
+from sekisho.ledger.entries import Source, check_name
 from sekisho.ledger.lines import Line
 
 
@@ -18,6 +18,11 @@ class Selection(Struct, frozen=True, kw_only=True):
     payee: str = ""
     item: str = ""
     free: bool | None = None
+
+    def __post_init__(self) -> None:
+        for role, account in (("payer", self.payer), ("payee", self.payee)):
+            if account:
+                check_name(role, account)
 
     def lines(self, books: Books) -> list[Line]:
         party = {"payer": self.payer} if self.payer else {"payee": self.payee}

@@ -72,8 +72,10 @@ class Statements:
         self._table = runtime.table("BOOKS_TABLE")
         self._runtime = runtime
 
-    def get(self, number: str) -> Statement:
-        if not (item := self._table.get(_key(number))):
+    def get(self, number: str, only_of: str | None = None) -> Statement:
+        """With `only_of`, another account's statement is not found."""
+        item = self._table.get(_key(number))
+        if not item or only_of not in (None, item["account"]):
             raise _unknown(number)
         return self._read(item)
 
@@ -85,7 +87,7 @@ class Statements:
 
     def of_period(self, period: str, after: str = "") -> Iterator[Statement]:
         """In the order of their numbers, from the one that follows `after`."""
-        items = self._table.query(_period_partition(period), between=(f"{after}!", "~"))
+        items = self._table.query(_period_partition(period), between=(min(f"{after}!", "~"), "~"))
         return map(self._read, items)
 
     def payout_status(self, payee: str, period: str) -> str:
