@@ -21,13 +21,15 @@ def test_an_event_is_answered_in_the_shape_that_its_sender_expects(world, path):
     names = (name.removeprefix(f"{world.deployment.stack.name}-") for name in sorted(deployed))
     function = next(name for name in names if name.partition("-")[0] == path.parent.name)
 
+    world.settings["EDGE_SECRET"] = "local"
     reply = world.invoke(function, event)
 
     if "Records" in event:
         assert reply == {"batchItemFailures": []}
     elif "requestContext" in event:
         assert 200 <= reply["statusCode"] < 500
-    elif function in world.deployment.stack.outputs["Jobs"].split(","):
+        assert reply["statusCode"] != 403
+    elif function in world.deployment.stack.jobs:
         assert world.telemetry.total("Heartbeat") == 1
     else:
         assert json.dumps(reply) != "null"

@@ -71,6 +71,7 @@ class _Connection(BaseHTTPRequestHandler):
         target = self.requestline.split()[1]  # `self.path` has lost any leading double slash
         headers = [(name, value.strip(" \t")) for name, value in self.headers.items()]
         request = Request(self.command, self.server.url + target, headers, self._body())
+        request.peer = self.client_address[0]
         reply = self.server.app(request)
         bodiless = self.command == "HEAD" or reply.status in (204, 304)
         self.send_response_only(reply.status)
