@@ -1,4 +1,4 @@
-"""Sites and keys in the crawl table: an item under the id, and a copy under each name it answers to.
+"""How sites and keys are stored: an item under the id, and a copy under each name it answers to.
 
 The copies are written in the same transaction, so the proxy finds a site or a key with one
 consistent read, and no two records can hold one name.

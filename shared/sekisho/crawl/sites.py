@@ -45,6 +45,13 @@ class HostingStatus(StrEnum):
     UNAVAILABLE = "unavailable"
 
 
+class CertificateValidation(StrEnum):
+    """Who answers the certificate authority: we do once DNS has moved, or the live site before."""
+
+    CLOUDFRONT = "cloudfront"
+    SELF_HOSTED = "self-hosted"
+
+
 class Hosting(Struct, frozen=True):
     status: HostingStatus = HostingStatus.NOT_STARTED
     detail: str = ""
@@ -59,12 +66,12 @@ class Site(Record, frozen=True, kw_only=True):
     plan: str
     status: SiteStatus
     token_hash: str
-    statement_name: str = ""
     policy: Policy = Policy.OPEN
     model_prices_micro_yen: dict[str, int] = {}
     path_prices: tuple[PathPrice, ...] = ()
     crawler_rules: dict[str, Rule] = {}
     site_rps: int = 200
+    certificate_validation: CertificateValidation = CertificateValidation.CLOUDFRONT
     hosting: Hosting = Hosting()
 
     def rule_for(self, token: str, model: str) -> Rule:

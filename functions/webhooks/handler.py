@@ -1,0 +1,12 @@
+"""From the notices queue: send publishers their webhooks, and count what each path earned."""
+
+from sekisho.core.entry import Handler, entry_point
+from sekisho.core.runtime import Runtime
+from sekisho.crawl.webhooks.worker import Worker
+
+
+def connect(runtime: Runtime) -> Handler:
+    return Worker(runtime).handle
+
+
+handler = entry_point(connect)

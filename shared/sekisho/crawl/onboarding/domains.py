@@ -1,0 +1,62 @@
+"""The job that looks for proofs of domains and provisions the domains that are proved."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from msgspec.structs import replace
+
+from sekisho.core.clock import Deadline
+from sekisho.core.errors import Conflict
+from sekisho.core.runtime import Runtime
+from sekisho.crawl.onboarding.hosting import Tenants
+from sekisho.crawl.onboarding.publishers import Publishers
+from sekisho.crawl.onboarding.rounds import visit_due
+from sekisho.crawl.sites import Hosting, HostingStatus, Site, SiteStatus
+
+_CLAIMS_WATCHED_FOR = timedelta(days=7)
+_SOONEST, _LATEST = timedelta(seconds=30), timedelta(hours=1)
+
+# Once DNS has moved, HTTPS fails until the certificate is attached: these cannot be left waiting.
+_WAITS = {
+    HostingStatus.WAITING_FOR_CERTIFICATE: _SOONEST,
+    HostingStatus.WAITING_FOR_DNS: timedelta(minutes=2),
+    HostingStatus.FAILED: timedelta(minutes=15),
+    HostingStatus.READY: timedelta(days=1),
+}
+
+
+class Domains:
+    def __init__(self, runtime: Runtime) -> None:
+        self._publishers = Publishers(runtime)
+        self._tenants = Tenants(runtime)
+        self._runtime = runtime
+
+    def run(self, deadline: Deadline) -> dict[str, int]:
+        return visit_due(self._runtime, self._publishers.sites, self._visit, deadline, at_once=4)
+
+    def _visit(self, site: Site) -> str:
+        # The sandbox reaches for no network unless a person asks it to verify.
+        watching = not self._runtime.settings.flag("ALLOW_LOOPBACK")
+        if site.status is SiteStatus.PENDING and watching:
+            with suppress(Conflict):
+                site = self._publishers.verify(site.id)
+        if site.status is SiteStatus.PENDING:
+            age = self._runtime.clock.now() - site.created_at
+            wait = min(max(age / 10, _SOONEST), _LATEST)
+            self._record(
+                site, site.hosting, wait if watching and age < _CLAIMS_WATCHED_FOR else None
+            )
+            return site.status
+        hosting = self._tenants.advance(site)
+        self._record(site, hosting, _WAITS.get(hosting.status))
+        return hosting.status
+
+    def _record(self, seen: Site, hosting: Hosting, wait: timedelta | None) -> None:
+        """A site that was edited meanwhile stays due: CloudFront has not heard of the edit."""
+        check_at = self._runtime.clock.now() + wait if wait else None
+        self._publishers.sites.change(
+            seen.id,
+            lambda site: (
+                replace(site, hosting=hosting, check_at=check_at) if site == seen else site
+            ),
+        )

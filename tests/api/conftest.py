@@ -1,0 +1,3 @@
+from tests.support.accounts import api, txt
+
+__all__ = ["api", "txt"]
