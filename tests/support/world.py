@@ -172,13 +172,16 @@ class World:
                     break
                 delivered += len(batch)
                 reply = self.invoke(function, sqs_event(batch)) or {}
-                kept = {each["itemIdentifier"] for each in reply.get("batchItemFailures", [])}
-                for message in batch:
-                    if message.id not in kept:
-                        self.sqs.messages[url].pop(message.id, None)
+                self._acknowledge(url, batch, reply)
             else:
                 raise AssertionError(f"{function} never drained its queue")
         return delivered
+
+    def _acknowledge(self, url, batch, reply):
+        kept = {each["itemIdentifier"] for each in reply.get("batchItemFailures", [])}
+        for message in batch:
+            if message.id not in kept:
+                self.sqs.messages[url].pop(message.id, None)
 
     def _receive(self, url, batch_size, attributes):
         most = int(json.loads(attributes["RedrivePolicy"])["maxReceiveCount"])

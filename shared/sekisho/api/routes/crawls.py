@@ -1,0 +1,142 @@
+"""The crawls behind a total: listed, looked up and downloaded."""
+
+from itertools import islice
+from typing import Annotated, Any, Literal
+
+from fastapi import Depends, Response
+from pydantic import BaseModel
+
+from sekisho.api.access import AnyCaller, ReportedSite
+from sekisho.api.downloads import crawls_csv, revenue_csv
+from sekisho.api.problems import Forbidden
+from sekisho.api.routes.reports import Days, Month
+from sekisho.api.routing import AppRuntime, Cursor, Limit, Listing, api_router
+from sekisho.core import jsontext, spreadsheet
+from sekisho.core.calendar import parse_month
+from sekisho.core.errors import Invalid
+from sekisho.crawl.fields import Yen
+from sekisho.crawl.reports import period_between
+from sekisho.ledger.books import Books
+from sekisho.ledger.crawls import Crawl, crawls, find_crawl
+from sekisho.ledger.entries import Source
+from sekisho.ledger.exports import Export, Exports
+from sekisho.ledger.selection import Selection
+
+router = api_router("Crawls")
+
+_POLL_S = 5
+
+
+class CrawlView(BaseModel):
+    """`period` is the month of the statement that carries it."""
+
+    crawl_id: str
+    timestamp: str
+    period: str
+    late: bool
+    site_id: str
+    site_domain: str
+    api_key_id: str
+    crawler_model: str
+    crawler_type: str
+    url_path: str
+    charge_type: str
+    charge_jpy: Yen
+    publisher_share_jpy: Yen
+
+
+class ExportView(BaseModel):
+    export_id: str
+    status: Literal["running", "ready"]
+    rows: int
+    url: str | None
+
+
+_CSV: dict[str, Any] = {"content": {spreadsheet.MEDIA_TYPE: {}}}
+
+
+def _selection(
+    runtime: AppRuntime,
+    caller: AnyCaller,
+    days: Days,
+    month: str = "",
+    site_id: str = "",
+    api_key_id: str = "",
+    crawler_model: str = "",
+    charge_type: Literal["free", "billable"] | None = None,
+) -> Selection:
+    """`month` selects what revenue and statements count; `from` and `to`, what usage does."""
+    if month and any(days):
+        raise Invalid("give either month, or from and to")
+    if not (caller.key or caller.site or caller.is_operator):
+        raise Forbidden("this needs an API key or a site's owner token")
+    if caller.key:
+        api_key_id = caller.reach_key(runtime, api_key_id or caller.account).id
+    if caller.site:
+        site_id = caller.reach_site(runtime, site_id or caller.account).id
+    period = period_between(*days, today=runtime.calendar.day(runtime.clock.now()))
+    return Selection(
+        when=parse_month(month) if month else (period.first, period.last),
+        source=Source.CRAWL,
+        payer=api_key_id,
+        payee=site_id,
+        item=crawler_model.strip().lower(),
+        free=charge_type == "free" if charge_type else None,
+    )
+
+
+Selected = Annotated[Selection, Depends(_selection)]
+
+
+@router.get("/crawls")
+def list_crawls(
+    runtime: AppRuntime, selection: Selected, cursor: Cursor = "", limit: Limit = 100
+) -> Listing[CrawlView]:
+    """Grouped by site, model and price, and oldest first within each group."""
+    lines = selection.lines(Books(runtime))
+    page = list(islice(crawls(runtime, lines, cursor, limit + 1), limit + 1))
+    next_cursor = page[limit - 1][0] if len(page) > limit else None
+    return Listing(items=[_view(crawl) for _, crawl in page[:limit]], next_cursor=next_cursor)
+
+
+@router.get("/crawls.csv", responses={200: _CSV, 202: {"model": ExportView}})
+def download_crawls(runtime: AppRuntime, caller: AnyCaller, selection: Selected) -> Response:
+    """A large file is written in the background: the reply is then 202, and names the export."""
+    result = crawls_csv(runtime, caller.account, selection)
+    if isinstance(result, Response):
+        return result
+    headers = {"Location": f"/v1/exports/{result.id}", "Retry-After": str(_POLL_S)}
+    body = jsontext.dumps(_export_view(Exports(runtime), result).model_dump())
+    return Response(body, 202, headers, "application/json")
+
+
+@router.get("/crawls/{crawl_id}")
+def read_crawl(runtime: AppRuntime, caller: AnyCaller, crawl_id: str) -> CrawlView:
+    return _view(
+        find_crawl(runtime, crawl_id, only_of=None if caller.is_operator else caller.account)
+    )
+
+
+@router.get("/exports/{export_id}")
+def read_export(runtime: AppRuntime, caller: AnyCaller, export_id: str) -> ExportView:
+    """Once it is ready, `url` downloads it for five minutes, without a token."""
+    exports = Exports(runtime)
+    return _export_view(exports, exports.get(caller.account, export_id))
+
+
+@router.get("/revenue/report.csv", responses={200: _CSV})
+def download_revenue(runtime: AppRuntime, site: ReportedSite, month: Month) -> Response:
+    return revenue_csv(runtime, site, month)
+
+
+def _view(crawl: Crawl) -> CrawlView:
+    return CrawlView(**crawl._asdict())
+
+
+def _export_view(exports: Exports, export: Export) -> ExportView:
+    return ExportView(
+        export_id=export.id,
+        status="ready" if export.ready else "running",
+        rows=export.rows,
+        url=exports.link(export) if export.ready else None,
+    )
