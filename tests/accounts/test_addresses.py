@@ -36,8 +36,22 @@ def test_a_domain_is_accepted_as_people_type_it(typed, domain):
 
 @pytest.mark.parametrize(
     "typed",
-    ["", ".", "localhost", "a..example", "*.a.example", "a b.example", "me@a.example", "-a.example"]
-    + ["192.0.2.1", "0x7f.0x1", "ftp://a.example", "a.example:x", f"{'a' * 64}.example", "a\n.b"],
+    [
+        "",
+        ".",
+        "localhost",
+        "a..example",
+        "*.a.example",
+        "a b.example",
+        "me@a.example",
+        "-a.example",
+        "192.0.2.1",
+        "0x7f.0x1",
+        "ftp://a.example",
+        "a.example:x",
+        f"{'a' * 64}.example",
+        "a\n.b",
+    ],
 )
 def test_what_is_not_a_domain_is_refused(typed):
     with pytest.raises(Invalid):

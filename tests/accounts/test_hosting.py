@@ -138,3 +138,13 @@ def test_a_fault_that_is_the_operators_fails_the_job(cloudfront, step):
     cloudfront.after_write = refuse
     with pytest.raises(Unavailable, match="1 of 1 checks failed"):
         step()
+
+
+def test_a_refusal_of_one_site_is_shown_to_its_publisher_and_counted(cloudfront, step, world):
+    def refuse():
+        raise Refusal("InvalidArgument", "The parameter is too long")
+
+    cloudfront.after_write = refuse
+
+    assert step()["detail"] == "CloudFront refused the site: The parameter is too long"
+    assert world.telemetry.total("TenantsRefused") == 1

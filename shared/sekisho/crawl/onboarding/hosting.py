@@ -122,20 +122,24 @@ class Tenants:
         )
 
     def _explained(self, site: Site, error: AwsError) -> Hosting:
-        """The refusals that the publisher can put right. Any other is the operator's."""
+        """The refusals that concern this one site. Any other is the operator's to see to."""
         cname = self._settings.text("GATEWAY_CNAME")
         if error.code == "CNAMEAlreadyExists":
             return Hosting(
                 HostingStatus.FAILED,
                 f"Another CloudFront distribution has {site.domain}. Remove the name from it.",
             )
-        if error.code == "InvalidArgument" and "ownership" in str(error).lower():
+        if error.code != "InvalidArgument":
+            raise error
+        if "ownership" in (reason := error.reply["Error"]["Message"]).lower():
             return Hosting(
                 HostingStatus.WAITING_FOR_DNS,
                 f"CloudFront wants to see {site.domain} pointed at {cname}, or a TXT record at "
                 f"_cf-challenge.{site.domain} that holds {cname}.",
             )
-        raise error
+        self._runtime.telemetry.warning("CloudFront refused a site", site_id=site.id, reason=reason)
+        self._runtime.telemetry.count("TenantsRefused")
+        return Hosting(HostingStatus.FAILED, f"CloudFront refused the site: {reason}")
 
     def _update(self, site: Site, found: dict[str, Any], **changes: Any) -> Any:
         tenant = found["DistributionTenant"]

@@ -1,0 +1,300 @@
+import hmac
+import itertools
+from contextlib import suppress
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import pytest
+from standardwebhooks import Webhook
+
+from sekisho.core.messages import Reply
+from sekisho.crawl.announcing import announce
+from tests.support.accounts import bill
+from tests.support.crawl import Gateway
+
+HOOK = "/sites/me/webhook"
+DAY = 86_400
+
+
+class Receiver:
+    """A publisher with a webhook. `answer` decides each reply."""
+
+    def __init__(self, api, world, domain="news.example"):
+        self.api, self.world = api, world
+        self.runtime = world.runtime("api", as_operator=True)
+        self.site = api.site(domain)
+        self.token, self.url = self.site["owner_token"], f"https://hooks.{domain}/in?k=1"
+        self.secret = api.put(HOOK, self.token, {"url": self.url})["secret"]
+        self.requests, self.times = [], []
+        self.answer = lambda request: Reply(204)
+        world.web.hosts[f"hooks.{domain}"] = self
+
+    def __call__(self, request):
+        self.requests.append(request)
+        self.times.append(self.world.clock.time())
+        return self.answer(request)
+
+    def bill(self, *numbers, **terms):
+        return bill(self.runtime, self.site, numbers, **terms)
+
+    def log(self):
+        return self.api.get(f"{HOOK}/deliveries?limit=200", self.token)["items"]
+
+    def crawl_ids(self):
+        return sorted(request.json()["data"]["crawl_id"] for request in self.requests)
+
+
+@pytest.fixture
+def receiver(api, world):
+    return Receiver(api, world)
+
+
+def waiting(world):
+    return [message for queue in world.sqs.messages.values() for message in queue.values()]
+
+
+def run_for(world, seconds):
+    """Let time pass, with the queue delivering each message when it becomes visible."""
+    end = world.clock.time() + seconds
+    world.deliver("webhooks")
+    while (times := [message.visible_at for message in waiting(world)]) and min(times) <= end:
+        world.clock.sleep(min(times) - world.clock.time())
+        world.deliver("webhooks")
+    world.clock.sleep(end - world.clock.time())
+
+
+def signed_by(secret, request):
+    sent_at = datetime.fromtimestamp(int(request.header("webhook-timestamp")), UTC)
+    expected = Webhook(secret).sign(request.header("webhook-id"), sent_at, request.body.decode())
+    return expected in request.header("webhook-signature").split(" ")
+
+
+def test_a_billed_crawl_is_announced_once_it_is_in_the_ledger_and_a_free_one_never(api, world):
+    gateway, receiver = Gateway(world), Receiver(api, world)
+    api.patch("/sites/me", receiver.token, {"pricing_overrides": {"openai_gpt": Decimal("1.5")}})
+    api.patch("/sites/me", receiver.token, {"origin": "origin.news.example"})
+    world.web.hosts["origin.news.example"] = lambda request: Reply(200, body=b"An article")
+    _, secret = gateway.key(free_tier_limit=1)
+    gateway.get("/free", secret)
+    reply = gateway.get("/a%20b", secret, agent="ChatGPT-User")
+    world.deliver("webhooks")
+    assert receiver.requests == []
+
+    world.deliver("meter")
+    world.deliver("webhooks")
+
+    (request,) = receiver.requests
+    assert request.json() == {
+        "event": "crawl.billed",
+        "timestamp": "2026-05-15T03:00:00.000Z",
+        "data": {
+            "crawl_id": reply.header("X-HackII-Crawl-Id"),
+            "crawler_model": "openai_gpt",
+            "url": "https://news.example/a%20b",
+            "charge_jpy": Decimal("1.95"),
+            "your_share_jpy": Decimal("1.365"),
+        },
+    }
+    plain = hmac.digest(receiver.secret.encode(), request.body, "sha256").hex()
+    assert request.header("X-HackII-Signature") == f"sha256={plain}"
+    assert signed_by(receiver.secret, request)
+
+
+def test_repeated_announcements_send_each_crawl_once_and_leave_nothing_queued(receiver, world):
+    entries = receiver.bill(*range(60))
+    announce(receiver.runtime, entries[::-1])
+    world.deliver("webhooks")
+    announce(receiver.runtime, entries)
+    world.deliver("webhooks")
+
+    assert receiver.crawl_ids() == sorted(entry.id for entry in entries)
+    assert waiting(world) == []
+
+
+def test_a_failing_endpoint_is_retried_with_backoff_for_three_days(receiver, world):
+    receiver.answer = lambda request: Reply(302, {"Location": "https://elsewhere.example/"})
+    receiver.bill(1)
+
+    run_for(world, 4 * DAY)
+
+    waits = [later - earlier for earlier, later in itertools.pairwise(receiver.times)]
+    assert 5 <= waits[0] <= 11 and 3 * 3600 <= waits[-1] <= 6 * 3600 + 1
+    assert 3 * DAY <= sum(waits) <= 3.25 * DAY
+    assert len({(each.header("webhook-id"), each.body) for each in receiver.requests}) == 1
+    assert int(receiver.requests[-1].header("webhook-timestamp")) == int(receiver.times[-1])
+    (logged,) = receiver.log()
+    assert (logged["status"], logged["attempt_count"]) == ("failed", len(receiver.times))
+    assert logged["last_attempts"][-1]["status_code"] == 302
+    assert (waiting(world), world.dead_letters) == ([], [])
+    assert world.telemetry.total("WebhooksGivenUp") == 1
+
+
+def test_retry_after_is_heeded_and_holds_back_no_other_event(receiver, world):
+    receiver.answer = lambda request: Reply(429, {"Retry-After": "2000"})
+    receiver.bill(1)
+    run_for(world, 10)
+    receiver.answer = lambda request: Reply(200, body=b"x" * 10**6)
+    receiver.bill(2)
+
+    run_for(world, 3000)
+
+    assert [round(time - receiver.times[0], -1) for time in receiver.times] == [0, 10, 2000]
+    assert {each["status"] for each in receiver.log()} == {"delivered"}
+
+
+def test_410_disables_the_webhook_until_it_is_set_again(receiver, api, world):
+    receiver.answer = lambda request: Reply(410)
+    receiver.bill(1)
+    run_for(world, 60)
+    receiver.bill(2)
+    run_for(world, DAY)
+    assert receiver.crawl_ids() == ["crw_1"]
+    assert api.get(HOOK, receiver.token) == {"url": receiver.url, "enabled": False}
+    replay = f"{HOOK}/deliveries/{receiver.log()[0]['delivery_id']}/replay"
+    api.post(replay, receiver.token, expect=409)
+
+    receiver.answer = lambda request: Reply(200)
+    assert api.put(HOOK, receiver.token, {"url": receiver.url})["secret"] == receiver.secret
+    api.post(replay, receiver.token, expect=202)
+    world.deliver("webhooks")
+
+    first, again = receiver.requests
+    assert (first.header("webhook-id"), first.body) == (again.header("webhook-id"), again.body)
+    assert receiver.log()[0]["status"] == "delivered"
+
+
+def test_replaying_a_waiting_delivery_brings_it_forward_without_doubling_it(receiver, api, world):
+    receiver.answer = lambda request: Reply(503, {"Retry-After": "600"})
+    receiver.bill(1)
+    world.deliver("webhooks")
+    receiver.answer = lambda request: Reply(200)
+
+    for _ in range(2):
+        api.post(f"{HOOK}/deliveries/{receiver.log()[0]['delivery_id']}/replay", receiver.token)
+    run_for(world, DAY)
+
+    assert receiver.times == [receiver.times[0]] * 2
+
+
+def test_removing_the_webhook_ends_its_retries(receiver, api, world):
+    receiver.answer = lambda request: Reply(500)
+    receiver.bill(1)
+    world.deliver("webhooks")
+
+    api.call("DELETE", HOOK, receiver.token, expect=204)
+    run_for(world, DAY)
+
+    assert (len(receiver.requests), receiver.log()[0]["status"]) == (1, "failed")
+
+
+def test_the_old_secret_signs_too_for_a_day_after_rotation(receiver, api, world):
+    new = api.post(f"{HOOK}/rotate", receiver.token)["secret"]
+    for number in (1, 2):
+        receiver.bill(number)
+        run_for(world, DAY)
+
+    assert [signed_by(receiver.secret, each) for each in receiver.requests] == [True, False]
+    assert [signed_by(new, each) for each in receiver.requests] == [True, True]
+    stored = repr([*receiver.runtime.table("NOTICES_TABLE").scan(), *world.telemetry.lines])
+    assert new[6:] not in stored and receiver.secret[6:] not in stored
+
+
+def test_the_test_button_tries_once_and_says_what_happened(receiver, api, world):
+    assert api.post(f"{HOOK}/test", receiver.token)["status"] == "delivered"
+    assert receiver.requests[0].json()["event"] == "webhook.test"
+    assert signed_by(receiver.secret, receiver.requests[0])
+    world.web.hosts.clear()
+    world.clock.sleep(1)
+
+    failed = api.post(f"{HOOK}/test", receiver.token)
+
+    assert "could not connect" in failed["last_attempts"][0]["error"]
+    assert [each["status"] for each in receiver.log()] == ["failed", "delivered"]
+    for _ in range(8):
+        api.post(f"{HOOK}/test", receiver.token)
+    api.post(f"{HOOK}/test", receiver.token, expect=429)
+
+
+def test_an_unproven_site_cannot_have_us_send_anything(api):
+    token = api.site(proven=False)["owner_token"]
+    api.put(HOOK, token, {"url": "https://hooks.example"})
+
+    api.post(f"{HOOK}/test", token, expect=409)
+
+
+def test_the_log_pages_from_the_newest(receiver, api, world):
+    for number in range(3):
+        receiver.bill(number, at=f"2026-05-15T10:0{number}:00+09:00")
+    world.deliver("webhooks")
+
+    first = api.get(f"{HOOK}/deliveries?limit=2", receiver.token)
+    rest = api.get(f"{HOOK}/deliveries?cursor={first['next_cursor']}", receiver.token)
+
+    logged = [each["payload"]["data"]["crawl_id"] for each in first["items"] + rest["items"]]
+    assert (logged, rest["next_cursor"]) == (["crw_2", "crw_1", "crw_0"], None)
+
+
+def test_while_an_endpoint_hangs_other_workers_pass_it_by(receiver, api, world):
+    other = Receiver(api, world, "other.example")
+
+    def hang(request):
+        receiver.answer = lambda request: Reply(200)
+        receiver.bill(2)
+        other.bill(3)
+        world.deliver("webhooks")
+        assert (receiver.crawl_ids(), other.crawl_ids()) == (["crw_1"], ["crw_3"])
+        world.clock.sleep(100)
+        return Reply(200)
+
+    receiver.answer = hang
+    receiver.bill(1)
+    run_for(world, 300)
+
+    assert receiver.crawl_ids() == ["crw_1", "crw_1", "crw_2"]
+    assert receiver.times[1] - receiver.times[0] >= 60
+    assert world.dead_letters == [] and not world.telemetry.total("WebhooksGivenUp")
+
+
+class Crash(BaseException):
+    pass
+
+
+class Crashing:
+    """A client that dies just after its `nth` call."""
+
+    def __init__(self, client, calls, nth):
+        self._client, self._calls, self._nth = client, calls, nth
+
+    def __getattr__(self, name):
+        def call(**request):
+            reply = getattr(self._client, name)(**request)
+            if next(self._calls) == self._nth:
+                raise Crash
+            return reply
+
+        return call
+
+
+def test_no_crash_of_the_worker_loses_an_event_or_counts_a_path_twice(receiver, api, world):
+    def fail_first_attempts(request):
+        return Reply(500 if sum(r.body == request.body for r in receiver.requests) == 1 else 200)
+
+    receiver.answer = fail_first_attempts
+    dynamodb = world.runtime("webhooks").aws("dynamodb")
+    for nth in itertools.count():
+        calls = itertools.count()
+        world.clients = {
+            "dynamodb": Crashing(dynamodb, calls, nth),
+            "sqs": Crashing(world.sqs, calls, nth),
+        }
+        world.cold_start("webhooks")
+        receiver.bill(nth)
+        with suppress(Crash):
+            run_for(world, 1000)
+            break
+        run_for(world, 1000)
+
+    assert nth > 15
+    assert [each["status"] for each in receiver.log()] == ["delivered"] * (nth + 1)
+    best = api.get("/revenue/top-paths?limit=200", receiver.token)["items"]
+    assert [each["crawls"] for each in best] == [1] * (nth + 1)
