@@ -13,7 +13,8 @@ from sekisho.crawl.sites import Site
 from sekisho.crawl.windows import Windows, retry_after_s, window_end
 
 LONGEST_DELAY_S = 5
-_BUSY_S = 2
+_LATELY_S = 2
+_AMPLE_ROOM = 100
 
 
 class Limit(NamedTuple):
@@ -33,6 +34,7 @@ class Limits:
         self._windows = Windows(runtime)
         self._table = runtime.table("COUNTERS_TABLE")
         self._full_until: dict[Limit, int] = {}
+        self._roomy: tuple[Limit | None, float] = (None, 0)
         self._lock = threading.Lock()
         self._unkeyed_rpm = runtime.settings.integer("UNKEYED_RPM")
 
@@ -51,19 +53,26 @@ class Limits:
 
     def count(self, limit: Limit, now: float) -> None:
         """Raises `Refusal` if this request is over the limit."""
-        if not self._has_room(limit, now, now):
+        if self._room_after_one(limit, now, now) < 0:
             raise limit.refusal(now)
 
     def busy(self, site: Site, now: float) -> bool:
         """Whether the site was lately at its limit. If so, take a turn before fetching."""
-        return now < self._full_until.get(_site_limit(site), 0) + _BUSY_S
+        return now < self._full_until.get(_site_limit(site), 0) + _LATELY_S
+
+    def quiet(self, site: Site, now: float) -> bool:
+        """Whether the site was lately far from its limit. If so, count after the reply."""
+        limit, seen_at = self._roomy
+        return limit == _site_limit(site) and now < seen_at + _LATELY_S
 
     def take_turn(self, site: Site, now: float) -> float:
         """The start of the first second with room for this request. Raises `Refusal`."""
         limit = _site_limit(site)
         first = max(int(now), self._full_until.get(limit, 0))
         for second in range(first, int(now) + LONGEST_DELAY_S + 1):
-            if self._has_room(limit, second, now):
+            room = self._room_after_one(limit, second, now)
+            self._roomy = (limit if room >= _AMPLE_ROOM and second <= now else None, now)
+            if room >= 0:
                 return second
         raise limit.refusal(now)
 
@@ -79,13 +88,13 @@ class Limits:
             detail = "This signature has been used. Sign each request with a new nonce."
             raise Refusal(429, detail, error="InvalidSignature", retry_after_s=1)
 
-    def _has_room(self, limit: Limit, at: float, now: float) -> bool:
+    def _room_after_one(self, limit: Limit, at: float, now: float) -> int:
         count = self._windows.count(limit.name, at=at, window_s=limit.window_s)
         if count >= limit.most:
             with self._lock:
-                kept = {each: end for each, end in self._full_until.items() if end + _BUSY_S > now}
+                kept = {each: end for each, end in self._full_until.items() if end + _LATELY_S > now}
                 self._full_until = kept | {limit: window_end(at, limit.window_s)}
-        return count <= limit.most
+        return limit.most - count
 
 
 def _site_limit(site: Site) -> Limit:
