@@ -151,6 +151,7 @@ Resources:
                 - cloudfront:CreateDistributionTenant
                 - cloudfront:GetDistributionTenant
                 - cloudfront:UpdateDistributionTenant
+                - cloudfront:DeleteDistributionTenant
                 - cloudfront:GetManagedCertificateDetails
               Resource: "*"
             - Effect: Allow # CloudFront asks for the certificate in its caller's name

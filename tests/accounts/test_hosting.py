@@ -148,3 +148,25 @@ def test_a_refusal_of_one_site_is_shown_to_its_publisher_and_counted(cloudfront,
 
     assert step()["detail"] == "CloudFront refused the site: The parameter is too long"
     assert world.telemetry.total("TenantsRefused") == 1
+
+
+def test_closing_a_site_deletes_its_tenant_once_cloudfront_allows(
+    api, site, cloudfront, step, ready
+):
+    api.post("/sites/me/close", site["owner_token"])
+    cloudfront.deploying = True
+    step()
+    step()
+    assert cloudfront.tenant["Enabled"] is False
+
+    cloudfront.deploying = False
+    step()
+
+    assert cloudfront.tenants == {}
+    assert api.site()["status"] == "active"
+
+
+def test_closing_a_rival_claim_leaves_the_owners_tenant_alone(api, cloudfront, step, ready):
+    api.post("/sites/me/close", api.site(proven=False)["owner_token"])
+
+    assert (step()["status"], cloudfront.tenant["Enabled"]) == ("ready", True)

@@ -99,3 +99,4 @@ def test_an_endpoint_that_hangs_does_not_hold_up_another_publisher(sandbox):
         finally:
             released.set()
         eventually(lambda: len({each.header("webhook-id") for each in hanging}) == 13, 100)
+    assert len(hanging) == 13  # so the first had not timed out when the other was served

@@ -107,6 +107,7 @@ def test_a_new_claim_does_not_get_round_a_suspension(api, world, txt):
     api.post(f"/sites/{site['site_id']}/suspend", api.operator)
     publish_txt(txt, again)
 
+    api.post("/sites/me/close", site["owner_token"], expect=409)
     assert "suspended" in verify(api, again, 409)["detail"]
     assert served(world) is None
     api.post(f"/sites/{site['site_id']}/activate", api.operator)

@@ -28,7 +28,9 @@ def world_transport(world, address="203.0.113.7"):
         return httpx.Response(
             reply["statusCode"],
             headers=[*reply.get("headers", {}).items(), *cookies],
-            content=base64.b64decode(body) if reply["isBase64Encoded"] else body.encode(),
+            stream=httpx.ByteStream(
+                base64.b64decode(body) if reply["isBase64Encoded"] else body.encode()
+            ),
         )
 
     return httpx.MockTransport(handle)

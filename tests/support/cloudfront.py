@@ -38,6 +38,7 @@ class SampleCloudFront:
         self.tenants, self.certificates, self.versions = {}, {}, {}
         self.pointed, self.taken = set(), set()
         self.writes = 0
+        self.deploying = False
         self.after_write = lambda: None
 
     def __getattr__(self, method):
@@ -52,8 +53,9 @@ class SampleCloudFront:
                 code, message = refusal.args
                 assert code in [shape.name for shape in operation.error_shapes]
                 raise ClientError({"Error": {"Code": code, "Message": message}}, method) from None
-            validate_parameters(reply, operation.output_shape)
-            _check(reply, operation.output_shape)
+            if operation.output_shape:
+                validate_parameters(reply, operation.output_shape)
+                _check(reply, operation.output_shape)
             return reply
 
         return call
@@ -84,6 +86,14 @@ class SampleCloudFront:
         if IfMatch != self._get_distribution_tenant(name)["ETag"]:
             raise Refusal("PreconditionFailed", "The tenant has changed")
         return self._store(name, **settings)
+
+    def _delete_distribution_tenant(self, Id, IfMatch):
+        name = Id.removeprefix("dt_")
+        if IfMatch != self._get_distribution_tenant(name)["ETag"]:
+            raise Refusal("PreconditionFailed", "The tenant has changed")
+        if self.tenants[name]["Enabled"] or self.deploying:
+            raise Refusal("ResourceNotDisabled", "Disable it first")
+        del self.tenants[name], self.certificates[name]
 
     def _get_distribution_tenant(self, Identifier):
         if Identifier not in self.tenants:

@@ -11,6 +11,7 @@ class SiteStatus(StrEnum):
     PENDING = "pending_verification"
     ACTIVE = "active"
     SUSPENDED = "suspended"
+    CLOSED = "closed"
     REPLACED = "replaced"  # someone else has since proved that the domain is theirs
 
 

@@ -78,3 +78,10 @@ def activate_site(runtime: AppRuntime, site: OwnSite) -> SiteView:
 @router.post("/sites/{site_id}/suspend", dependencies=OPERATOR_ONLY)
 def suspend_site(runtime: AppRuntime, site: OwnSite) -> SiteView:
     return site_view(Publishers(runtime).suspend(site.id), runtime.settings)
+
+
+@router.post("/sites/{site_id}/close")
+def close_site(runtime: AppRuntime, caller: AnyCaller, site: OwnSite) -> SiteView:
+    """Move DNS away first: the domain is no longer served, to people either."""
+    closed = Publishers(runtime).close(site.id, by_operator=caller.is_operator)
+    return site_view(closed, runtime.settings)

@@ -47,6 +47,12 @@ class Domains:
                 site, site.hosting, wait if watching and age < _CLAIMS_WATCHED_FOR else None
             )
             return site.status
+        if site.status is SiteStatus.CLOSED:
+            in_use = self._publishers.sites.holder_of(site.domain)
+            done = in_use or self._tenants.release(site)
+            closed = Hosting(HostingStatus.UNAVAILABLE, "The site is closed.")
+            self._record(site, closed, None if done else _SOONEST)
+            return site.status
         hosting = self._tenants.advance(site)
         self._record(site, hosting, _WAITS.get(hosting.status))
         return hosting.status

@@ -76,6 +76,24 @@ class Tenants:
         except AwsError as error:
             return self._explained(site, error)
 
+    def release(self, site: Site) -> bool:
+        """Delete the tenant, which frees its domain for other distributions. False if not yet."""
+        if not self._settings.optional("CONNECTION_GROUP_ID"):
+            return True
+        if not (found := self._read("get_distribution_tenant", site)):
+            return True
+        if found["DistributionTenant"]["Enabled"]:
+            self._update(site, found, Enabled=False)
+            return False
+        try:
+            identity = {"Id": found["DistributionTenant"]["Id"], "IfMatch": found["ETag"]}
+            self._call("delete_distribution_tenant", **identity)
+        except AwsError as error:
+            if error.code != "ResourceNotDisabled":  # the disabling is still spreading
+                raise
+            return False
+        return True
+
     def _create(self, site: Site) -> Hosting:
         self._call(
             "create_distribution_tenant",

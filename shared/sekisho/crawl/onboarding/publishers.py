@@ -89,6 +89,16 @@ class Publishers:
 
         return self.sites.change(site_id, suspended)
 
+    def close(self, site_id: str, *, by_operator: bool) -> Site:
+        """Give the domain up. The token still opens the site's reports and statements."""
+
+        def closed(site: Site) -> Site:
+            if site.status is SiteStatus.SUSPENDED and not by_operator:
+                raise Conflict(f"{site.domain} has been suspended by the operator")
+            return self._due(replace(site, status=SiteStatus.CLOSED))
+
+        return self.sites.change(site_id, closed)
+
     def edit(self, site_id: str, form: SiteChange) -> Site:
         changes: dict[str, Any] = {name: value for name, value in form if value is not None}
         if form.pricing_overrides is not None:
