@@ -1,0 +1,1 @@
+"""The AI platforms: how each is asked, and what its reply means."""

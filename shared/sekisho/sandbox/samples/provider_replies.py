@@ -1,0 +1,133 @@
+"""The sample provider's replies, in each platform's shape."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+SOURCES = (
+    {"url": "https://guide.example/sample", "title": "A sample guide"},
+    {"url": "https://reviews.example/sample", "title": "Sample reviews"},
+)
+
+
+class Ending(IntEnum):
+    FINISHED = 0
+    REFUSED = 1
+    CUT_OFF = 2
+
+
+@dataclass(frozen=True)
+class Draft:
+    model: str
+    answer: str
+    ending: Ending
+    searched: bool
+    input_tokens: int
+
+    @property
+    def text(self) -> str:
+        return self.pick(self.answer, "", self.answer[: len(self.answer) // 2])
+
+    @property
+    def output_tokens(self) -> int:
+        return 1 + len(self.text) // 4
+
+    @property
+    def citations(self) -> list[dict[str, str]]:
+        """The first page is cited twice, as real answers do."""
+        return [*SOURCES, SOURCES[0]] if self.searched else []
+
+    def pick(self, finished: str, refused: str, cut_off: str) -> str:
+        return (finished, refused, cut_off)[self.ending]
+
+
+def response(draft: Draft) -> object:
+    annotations = [{"type": "url_citation", **source} for source in draft.citations]
+    part: dict[str, Any] = {"type": "output_text", "text": draft.text, "annotations": annotations}
+    if draft.ending is Ending.REFUSED:
+        part = {"type": "refusal", "refusal": "The sample was told to refuse."}
+    status = draft.pick("completed", "completed", "incomplete")
+    search = {"type": "web_search_call", "status": "completed", "action": {"type": "search"}}
+    said = {"type": "message", "role": "assistant", "status": status, "content": [part]}
+    return {
+        "object": "response",
+        "model": draft.model,
+        "status": status,
+        "error": None,
+        "incomplete_details": None if status == "completed" else {"reason": "max_output_tokens"},
+        "output": [search, said] if draft.searched else [said],
+        "usage": {"input_tokens": draft.input_tokens, "output_tokens": draft.output_tokens},
+    }
+
+
+def completion(draft: Draft) -> object:
+    choice = {
+        "index": 0,
+        "message": {"role": "assistant", "content": draft.text or None},
+        "finish_reason": draft.pick("stop", "content_filter", "length"),
+    }
+    return {
+        "object": "chat.completion",
+        "model": draft.model,
+        "choices": [choice],
+        "usage": {"prompt_tokens": draft.input_tokens, "completion_tokens": draft.output_tokens},
+    }
+
+
+def message(draft: Draft) -> object:
+    search = [
+        {"type": "text", "text": "I will search for that."},
+        {"type": "server_tool_use", "name": "web_search", "input": {"query": "sample"}},
+        {"type": "web_search_tool_result", "content": list(SOURCES)},
+    ]
+    citations = [{"type": "web_search_result_location", **source} for source in draft.citations]
+    said = {"type": "text", "text": draft.text, "citations": citations or None}
+    return {
+        "type": "message",
+        "model": draft.model,
+        "content": [*search, said] if draft.searched else [said],
+        "stop_reason": draft.pick("end_turn", "refusal", "max_tokens"),
+        "usage": {
+            "input_tokens": draft.input_tokens,
+            "output_tokens": draft.output_tokens,
+            "server_tool_use": {"web_search_requests": 1} if draft.searched else None,
+        },
+    }
+
+
+def generated(draft: Draft) -> object:
+    candidate: dict[str, Any] = {
+        "content": {"role": "model", "parts": [{"text": draft.text}]} if draft.text else {},
+        "finishReason": draft.pick("STOP", "SAFETY", "MAX_TOKENS"),
+    }
+    if draft.searched:
+        chunks = [{"web": {"uri": each["url"], "title": each["title"]}} for each in draft.citations]
+        candidate["groundingMetadata"] = {"groundingChunks": chunks, "webSearchQueries": ["sample"]}
+    return {
+        "modelVersion": draft.model,
+        "candidates": [candidate],
+        "usageMetadata": {
+            "promptTokenCount": draft.input_tokens,
+            "candidatesTokenCount": draft.output_tokens,
+        },
+    }
+
+
+def conversed(draft: Draft) -> object:
+    content: list[object] = [{"text": draft.text}]
+    if draft.searched:
+        citations = [
+            {"title": each["title"], "location": {"web": {"url": each["url"]}}}
+            for each in draft.citations
+        ]
+        content = [
+            {"toolUse": {"name": "nova_grounding", "input": {"query": "sample"}}},
+            {"toolResult": {"status": "success", "content": [{"text": "[HIDDEN]"}]}},
+            *content,
+            {"citationsContent": {"citations": citations}},
+        ]
+    return {
+        "output": {"message": {"role": "assistant", "content": content}},
+        "stopReason": draft.pick("end_turn", "content_filtered", "max_tokens"),
+        "usage": {"inputTokens": draft.input_tokens, "outputTokens": draft.output_tokens},
+    }
