@@ -20,6 +20,7 @@ _CONFIG = Config(
     retries={"mode": "standard"},
     max_pool_connections=64,
     tcp_keepalive=True,
+    user_agent="sekisho",  # botocore would rebuild its long one twice a call
 )
 _SERVICE_CONFIG: dict[str, dict[str, Any]] = {
     # Otherwise a signed link is version 2, or names the global host, which redirects.

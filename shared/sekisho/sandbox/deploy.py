@@ -5,6 +5,8 @@ import json
 import time
 import zipfile
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,7 @@ PROJECT = _SHIPPED if _SHIPPED.is_dir() else _PACKAGE.parent.parent  # a wheel, 
 _DEPLOY_S = 120
 
 
+@cache
 def read_template() -> dict[str, Any]:
     template: dict[str, Any] = yaml_parse((PROJECT / "template.yaml").read_text("utf-8"))
     return template
@@ -47,7 +50,7 @@ def deploy(aws: Clients, stack_name: str, parameters: Mapping[str, str]) -> None
 
 def _packaged(bucket: Bucket) -> dict[str, Any]:
     """Functions run on this interpreter, which has all that the layer would: it is left empty."""
-    template = read_template()
+    template = deepcopy(read_template())
     for name, resource in template["Resources"].items():
         properties = resource.get("Properties", {})
         for code in properties.keys() & {"CodeUri", "ContentUri"}:
