@@ -146,6 +146,8 @@ Resources:
             - Effect: Allow # the name on a new site's statements
               Action: dynamodb:UpdateItem
               Resource: !GetAtt BooksTable.Arn
+              Condition:
+                ForAllValues:StringLike: {"dynamodb:LeadingKeys": ["party#*"]}
             - Effect: Allow # a tenant has no ARN before it exists, and we find ours by name
               Action:
                 - cloudfront:CreateDistributionTenant

@@ -6,6 +6,7 @@ from sekisho.core.ids import digest
 from sekisho.crawl.keys import ApiKeys
 from sekisho.ledger.parties import Parties
 from tests.support.api import key_form
+from tests.support.crawl import Gateway, charge
 
 
 def test_a_key_shows_its_status_and_nothing_else_until_it_is_approved(api, world):
@@ -76,3 +77,22 @@ def test_an_edit_cannot_undo_a_revocation_that_overtakes_it(api, world):
     key = ApiKeys(world.runtime("api")).change(key_id, slow_edit)
 
     assert (key.status, key.key_rps) == ("revoked", 7)
+
+
+def test_the_proxy_follows_approval_rotation_and_revocation_within_ten_seconds(api, world):
+    gateway, key = Gateway(world), api.key(approved=False)
+    gateway.site()
+    path = f"/api-keys/{key['api_key_id']}"
+
+    def crawl_with(secret):
+        world.clock.sleep(10)
+        reply = gateway.get("/a", secret)
+        return charge(reply) if reply.ok else reply.status
+
+    assert crawl_with(key["api_key"]) == 401
+    api.post(f"{path}/approve", api.operator, {"free_tier_limit": 1})
+    assert crawl_with(key["api_key"]) == "free"
+    new = api.post(f"{path}/rotate", key["api_key"])["api_key"]
+    assert (crawl_with(key["api_key"]), crawl_with(new)) == (401, "billable")
+    api.post(f"{path}/revoke", api.operator)
+    assert crawl_with(new) == 401

@@ -81,7 +81,7 @@ CrawlerName = Annotated[
     str, Field(max_length=100, examples=["openai_gpt"]), AfterValidator(_crawler_name)
 ]
 Count = Annotated[int, Field(ge=0, le=10**12), BeforeValidator(_whole_number)]
-Rate = Annotated[int, Field(ge=1, le=10**6), BeforeValidator(_whole_number)]
+Rate = Annotated[int, Field(ge=1, le=10**12), BeforeValidator(_whole_number)]
 
 # Typed in yen, and held in micro-yen from then on.
 TypedAmount = Annotated[int, PlainValidator(_amount), _typed_yen(10**12)]
