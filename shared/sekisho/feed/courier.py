@@ -1,0 +1,101 @@
+"""The courier: delivers one partner's results, as fast as its limit allows, and bills them."""
+
+import math
+from typing import Any
+
+from sekisho.core.clock import Deadline
+from sekisho.core.entry import Event
+from sekisho.core.errors import NotFound
+from sekisho.core.queue import received, redeliver
+from sekisho.core.runtime import Runtime
+from sekisho.feed.allowlist import Allowlist
+from sekisho.feed.crew import Crew
+from sekisho.feed.delivery import Delivery, last_start
+from sekisho.feed.gateway import Gateway
+from sekisho.feed.outbox import Outbox
+from sekisho.feed.pace import Pace
+from sekisho.feed.partner import Partner
+from sekisho.feed.queues import Queues, partner_in
+from sekisho.feed.shifts import Shift
+
+_MOST_IN_FLIGHT = 32
+_TO_MARK_S = 0.1  # a request is handed over this long before its turn
+_LAST_TURNS_S = 5  # left for a request that was late for its turn to take another
+_INDEX_LAG_S = 0.5
+
+
+class Courier:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._clock = runtime.clock
+        self._allowlist = Allowlist(runtime)
+        self._queues = Queues(runtime)
+        self._pace = Pace(runtime)
+        self._delivery = Delivery(runtime, self._pace)
+
+    def handle(self, event: Event, deadline: Deadline) -> dict[str, Any]:
+        """The partners that called are served side by side, so that a busy one delays no other."""
+        calls = received(event)
+        names = dict.fromkeys(map(partner_in, calls))
+        with Crew[str, bool](self._runtime, max(len(names), 1)) as crew:
+            for name in names:
+                crew.start(name, self._answer, name, deadline)
+            failed = {name for name, served in crew.remaining() if not served}
+        return redeliver(call for call in calls if partner_in(call) in failed)
+
+    def _answer(self, name: str, deadline: Deadline) -> bool:
+        try:
+            partner = self._allowlist.get(name)
+        except NotFound:
+            return True
+        gateway = Gateway(self._runtime.http, partner)
+        shift = Shift(self._runtime, name)
+        if not shift.begin(deadline):
+            return True
+        outbox = Outbox(self._runtime, name, gateway)
+        try:
+            self._serve(partner, gateway, outbox, shift, deadline)
+        except Exception:
+            shift.end()
+            raise
+        shift.end()
+        if shift.pause_s:
+            self._runtime.telemetry.warning("submits paused", partner=name, seconds=shift.pause_s)
+            self._runtime.telemetry.count("SubmitsPaused")
+            self._queues.call_courier(name, after_s=shift.pause_s)
+            return True
+        # A call that came during the shift was turned away, and its result may be listed late.
+        self._clock.sleep(_INDEX_LAG_S)
+        if outbox.has_more():
+            self._queues.call_courier(name)
+        return True
+
+    def _serve(
+        self, partner: Partner, gateway: Gateway, outbox: Outbox, shift: Shift, deadline: Deadline
+    ) -> None:
+        until = last_start(deadline, gateway).sooner_by(_LAST_TURNS_S)
+        size = partner.protocol.batch.size if partner.protocol.batch else 1
+        # Two seconds' worth: what a gateway that stops answering can put in doubt at once.
+        in_flight = min(math.ceil(2 * partner.gateway_qps), _MOST_IN_FLIGHT)
+        recheck = self._clock.deadline(1)
+        with Crew[None, None](self._runtime, in_flight) as crew:
+            while not until.passed:
+                crew.finished()
+                if shift.pause_s:
+                    return
+                if recheck.passed:
+                    if self._allowlist.get(partner.name) is not partner:
+                        return
+                    recheck = self._clock.deadline(1)
+                if not crew.free or (crew.busy and (shift.failing or not outbox.has_more())):
+                    crew.finished(_INDEX_LAG_S)
+                    continue
+                if not outbox.has_more():
+                    return
+                if not (turn := self._pace.book(gateway.rate, until, _TO_MARK_S)):
+                    self._clock.sleep(until.remaining_s)
+                    return
+                self._clock.sleep(turn - _TO_MARK_S - self._clock.time())
+                if not shift.pause_s:
+                    parcel = outbox.take(1 if shift.failing else size)
+                    crew.start(None, self._delivery.deliver, parcel, gateway, shift, turn, deadline)

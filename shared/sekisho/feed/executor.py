@@ -1,0 +1,50 @@
+"""The executor's loop: keeps several of one lane's tasks running for as long as it can."""
+
+from typing import Any
+
+from sekisho.core.clock import Deadline
+from sekisho.core.entry import Event
+from sekisho.core.queue import Received, received, redeliver
+from sekisho.core.runtime import Runtime
+from sekisho.feed.answering import LEASE_S, Answering
+from sekisho.feed.crew import Crew
+from sekisho.feed.queues import Queues, task_in
+
+TASKS_AT_ONCE = 16
+_RETRY_S = 30
+_LONG_POLL_S = 1
+
+
+class Executor:
+    """Lambda's batch only starts it: a thread that comes free takes the lane's next task.
+
+    Waiting for a batch's slowest answer would idle the other threads, and that time is paid for.
+    """
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._queues = Queues(runtime)
+        self._answering = Answering(runtime)
+
+    def handle(self, event: Event, deadline: Deadline) -> dict[str, Any]:
+        delivered = received(event)
+        lane = self._queues.lane(task_in(delivered[0]).platform)
+        last_start = deadline.sooner_by(LEASE_S)
+        undone: list[Received] = []
+        with Crew[Received, bool](self._runtime, TASKS_AT_ONCE) as crew:
+            for message in delivered:
+                crew.start(message, self._answering.answer, task_in(message), last_start)
+            while crew.busy:
+                has_room = crew.free > 0 and not undone and not last_start.passed
+                finished = crew.finished(0 if has_room else None)
+                done = [message for message, outcome in finished if outcome]
+                undone += [message for message, outcome in finished if not outcome]
+                if crew.free > 0 and not undone and not last_start.passed:
+                    for message in lane.receive(crew.free, 0 if finished else _LONG_POLL_S):
+                        crew.start(message, self._answering.answer, task_in(message), last_start)
+                for partner in dict.fromkeys(task_in(message).partner for message in done):
+                    self._queues.call_courier(partner)
+                lane.delete(done)
+        for message in undone:
+            lane.postpone(message, _RETRY_S)
+        return redeliver(message for message in undone if message in delivered)

@@ -1,0 +1,103 @@
+"""From a page of offers to claimed and queued tasks."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from sekisho.core import jsontext
+from sekisho.core.errors import Invalid, Unavailable
+from sekisho.core.ids import digest
+from sekisho.core.runtime import Runtime
+from sekisho.feed.crew import Crew
+from sekisho.feed.offers import deadline_of, id_of, model_of, read_order, refusal
+from sekisho.feed.partner import Partner
+from sekisho.feed.providers.answers import ErrorCode, Failure
+from sekisho.feed.queues import Queues
+from sekisho.feed.states import State
+from sekisho.feed.task import NO_PLATFORM, Task, TaskRef
+from sekisho.feed.tasks import Tasks
+from sekisho.feed.texts import Texts, offer_key
+
+_DAY_S = 86_400
+USUAL_LIFE_S = 3 * _DAY_S  # for a task without a deadline: enough to outlast a weekend's outage
+_CLAIMS_AT_ONCE = 8
+
+
+class Taken(NamedTuple):
+    new: list[TaskRef]
+    repeated: int
+    unusable: int
+
+
+class Intake:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._tasks = Tasks(runtime)
+        self._texts = Texts(runtime)
+        self._queues = Queues(runtime)
+        self._retention_s = runtime.settings.integer("FEED_RETENTION_DAYS") * _DAY_S
+
+    def take(self, partner: Partner, offers: list[object]) -> Taken:
+        usable = [(ref, offer) for offer in offers if (ref := _ref_of(partner, offer))]
+        if unusable := len(offers) - len(usable):
+            self._runtime.telemetry.warning("tasks have no usable id", partner=partner.name)
+            self._runtime.telemetry.count("UnusableTasks", unusable)
+        unknown: dict[TaskRef, object] = {}
+        for ref, offer in usable:
+            unknown.setdefault(ref, offer)
+        for known in list(self._tasks.get_many(list(unknown))):  # a read costs a fifth of a claim
+            del unknown[known.ref]
+
+        with Crew[TaskRef, list[Task]](self._runtime, _CLAIMS_AT_ONCE) as crew:
+            for ref, offer in unknown.items():
+                crew.start(ref, self._claim, partner, ref, offer)
+            outcomes = dict(crew.remaining())
+        new = [task for ref in unknown for task in outcomes[ref] or []]
+        self._queues.to_executors(task.ref for task in new if task.state is State.PULLED)
+        if any(task.state is State.FAILED for task in new):
+            self._queues.call_courier(partner.name)
+        if lost := list(outcomes.values()).count(None):
+            raise Unavailable(f"{lost} tasks could not be stored; they must be offered again")
+        return Taken([task.ref for task in new], len(usable) - len(new), unusable)
+
+    def _claim(self, partner: Partner, ref: TaskRef, offer: dict[str, object]) -> list[Task]:
+        """The task, unless a rival claimed it first. Its text goes first, so no task lacks one."""
+        order = read_order(partner, offer)
+        if (text := _encoded(offer)) is None:
+            order = refusal(ErrorCode.INVALID_TASK, "it holds text that is not valid Unicode")
+            text = jsontext.dumps({k: v for k, v in offer.items() if _encoded([k, v])})
+        now = self._tasks.now()
+        texts_until = now + self._retention_s
+        deadline = None
+        with suppress(Invalid):  # `order` has that failure
+            deadline = deadline_of(partner, offer)
+        task = Task(
+            **ref._asdict(),
+            state=State.PULLED,
+            offer_hash=digest(text)[:16],
+            pulled_at=now,
+            expires_at=min(now + USUAL_LIFE_S if deadline is None else deadline, texts_until),
+            texts_until=texts_until,
+        )
+        if isinstance(order, Failure):
+            task = replace(
+                task, state=State.FAILED, error_code=order.code, error_reason=order.message
+            )
+        self._texts.put(offer_key(task), text, until=texts_until)
+        return list(filter(None, [self._tasks.claim(task)]))
+
+
+def _ref_of(partner: Partner, offer: object) -> TaskRef | None:
+    if (task_id := id_of(partner, offer)) is None:
+        return None
+    model = model_of(partner, offer)
+    return TaskRef(partner.name, task_id, str(model.platform) if model else NO_PLATFORM)
+
+
+def _encoded(value: object) -> bytes | None:
+    """None if it holds half of a surrogate pair, which JSON can spell and UTF-8 cannot."""
+    try:
+        return jsontext.dumps(value)
+    except UnicodeEncodeError:
+        return None

@@ -1,0 +1,85 @@
+"""Reading a task as a partner offers it."""
+
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import NamedTuple
+
+from sekisho.core.errors import Invalid
+from sekisho.feed.market import UnknownRegion, market_for
+from sekisho.feed.partner import Model, Partner
+from sekisho.feed.protocol import pick
+from sekisho.feed.providers.answers import ErrorCode, Failure, Question
+
+MAX_ID_CHARS = 256
+MAX_PROMPT_CHARS = 100_000
+MAX_BRAND_CHARS = 500
+_YEAR_3000 = 32_503_680_000
+
+
+class Order(NamedTuple):
+    model: Model
+    question: Question
+
+
+def id_of(partner: Partner, offer: object) -> str | None:
+    """None if no result could be addressed to it. A server would read dots as a path."""
+    found = pick(partner.protocol.fields.task_id, offer) if isinstance(offer, dict) else None
+    if isinstance(found, bool) or not isinstance(found, str | int):
+        return None
+    task_id = str(found)
+    usable = len(task_id) <= MAX_ID_CHARS and task_id.isprintable() and task_id.strip(". ")
+    return task_id if usable else None
+
+
+def model_of(partner: Partner, offer: object) -> Model | None:
+    name = pick(partner.protocol.fields.model, offer)
+    return partner.model_named(str(name)) if isinstance(name, str | int) else None
+
+
+def deadline_of(partner: Partner, offer: object) -> int | None:
+    """Seconds since the epoch. A time without an offset is UTC. Raises `Invalid`."""
+    found = pick(partner.protocol.fields.deadline, offer)
+    if found is None or (isinstance(found, str) and not found.strip()):
+        return None
+    if type(found) in (int, Decimal) and 0 < found < _YEAR_3000:
+        return int(found)
+    try:
+        instant = datetime.fromisoformat(found.strip().upper())
+        return int(instant.replace(tzinfo=instant.tzinfo or UTC).timestamp())
+    except (AttributeError, ValueError, OverflowError):
+        raise Invalid("its deadline is neither ISO 8601 nor seconds since the epoch") from None
+
+
+def read_order(partner: Partner, offer: object) -> Order | Failure:
+    fields = partner.protocol.fields
+    try:
+        if pick(fields.model, offer) in (None, ""):
+            raise Invalid("it names no model")
+        if not (model := model_of(partner, offer)):
+            return refusal(ErrorCode.MODEL_NOT_SUPPORTED, "the partner's file lacks its model")
+        prompt = _text(fields.prompt, offer, "prompt", MAX_PROMPT_CHARS)
+        if not prompt.strip():
+            raise Invalid("it has no prompt")
+        brand = _text(fields.brand, offer, "brand", MAX_BRAND_CHARS)
+        region = _text(fields.region, offer, "region", MAX_BRAND_CHARS)
+        language = _text(fields.language, offer, "language", MAX_BRAND_CHARS)
+        deadline_of(partner, offer)
+        return Order(model, Question(prompt, brand, market_for(region, language)))
+    except UnknownRegion as error:
+        return refusal(ErrorCode.REGION_NOT_SUPPORTED, str(error))
+    except Invalid as error:
+        return refusal(ErrorCode.INVALID_TASK, str(error))
+
+
+def _text(expression: str, offer: object, role: str, most_chars: int) -> str:
+    found = pick(expression, offer)
+    if found is None:
+        return ""
+    if not isinstance(found, str) or len(found) > most_chars:
+        raise Invalid(f"its {role} is not text of at most {most_chars:,} characters")
+    return found
+
+
+def refusal(code: ErrorCode, reason: str) -> Failure:
+    """A failure that no platform was asked for."""
+    return Failure(code, reason, cost_micro_usd=0)

@@ -1,0 +1,127 @@
+"""The poller: pulls from each allowlisted partner in turn, and queues what is new."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+
+from sekisho.core.clock import Deadline
+from sekisho.core.errors import Invalid, SekishoError
+from sekisho.core.runtime import Runtime
+from sekisho.feed.allowlist import Allowlist
+from sekisho.feed.crew import Crew
+from sekisho.feed.gateway import Gateway
+from sekisho.feed.intake import Intake
+from sekisho.feed.pace import Pace
+from sekisho.feed.partner import Partner
+from sekisho.feed.tasks import Tasks
+
+PASS_S = 55  # the schedule starts the next pass a minute after this one
+_PARTNERS_AT_ONCE = 16
+_HARD_LIMIT = 5  # times `max_backlog`
+_LONGEST_BACKOFF_S = 8
+_LONGEST_HOLD_S = 900
+_QUIET_PULLS = 3
+_REPEATED_PAGES = 5
+_STOP = math.inf
+
+
+def is_deep(partner: Partner, backlog: Counter[str]) -> bool:
+    """We cannot choose what we pull, so one stalled platform must not stop the others' tasks."""
+    each_is_full = all(backlog[platform] >= partner.max_backlog for platform in partner.platforms)
+    return each_is_full or backlog.total() >= _HARD_LIMIT * partner.max_backlog
+
+
+@dataclass
+class _Pulling:
+    """One partner's part in one pass."""
+
+    name: str
+    backlog: Counter[str] | None = None
+    counts: Counter[str] = field(default_factory=Counter)
+    fruitless: int = 0  # pulls in a row that brought nothing new
+    error: str = ""
+
+
+class Poller:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._clock = runtime.clock
+        self._allowlist = Allowlist(runtime)
+        self._tasks = Tasks(runtime)
+        self._intake = Intake(runtime)
+        self._pace = Pace(runtime)
+
+    def poll(self, deadline: Deadline, *, linger: bool) -> dict[str, object]:
+        """With `linger`, a partner that has had work is watched for more until the pass ends."""
+        until = Deadline(self._clock, min(deadline.at, self._clock.time() + PASS_S))
+        pullings = {name: _Pulling(name) for name, polled in self._allowlist.listings() if polled}
+        turns = dict.fromkeys(pullings, 0.0)
+        with Crew[str, float](self._runtime, _PARTNERS_AT_ONCE) as crew:
+            while crew.busy or (turns and not until.passed):
+                due = [name for name, at in turns.items() if at <= self._clock.time()]
+                for name in [] if until.passed else due[: crew.free]:
+                    del turns[name]
+                    crew.start(name, self._take_turn, pullings[name], until, linger)
+                if not crew.busy:
+                    self._clock.sleep(min(turns.values(), default=0) - self._clock.time())
+                for name, wait_s in crew.finished(0.1):
+                    if wait_s is None:
+                        pullings[name].error = "an unexpected error, which is in the poller's log"
+                    elif wait_s < until.remaining_s:
+                        turns[name] = self._clock.time() + wait_s
+        total = sum((each.counts for each in pullings.values()), Counter[str]())
+        summary: dict[str, object] = {"partners": len(pullings)}
+        summary |= {name: total[name] for name in ("new", "repeated", "unusable", "deep_backlogs")}
+        return summary | {"errors": {e.name: e.error for e in pullings.values() if e.error}}
+
+    def _take_turn(self, pulling: _Pulling, until: Deadline, linger: bool) -> float:
+        """Pull one page, and say how long to wait before the next."""
+        try:
+            offered, retry_after_s = self._pull(pulling, until)
+        except SekishoError as error:
+            self._report(pulling, str(error))
+            offered, retry_after_s = False, 0
+        if not pulling.fruitless:
+            return retry_after_s
+        if not linger:
+            # A gateway may offer a task until it has the result, and have newer ones behind it.
+            return retry_after_s if offered and pulling.fruitless < _REPEATED_PAGES else _STOP
+        if pulling.fruitless >= _QUIET_PULLS and not (offered or pulling.counts["new"]):
+            return _STOP  # an idle partner costs a few seconds a minute
+        backoff_s = self._clock.backoff(pulling.fruitless - 1, 1, _LONGEST_BACKOFF_S)
+        return max(backoff_s, retry_after_s)
+
+    def _pull(self, pulling: _Pulling, until: Deadline) -> tuple[bool, float]:
+        """Whether the gateway offered anything, and the wait that it asked for."""
+        pulling.fruitless += 1
+        if not self._allowlist.may_pull(pulling.name):
+            return False, _STOP
+        partner = self._allowlist.get(pulling.name)
+        if pulling.backlog is None or is_deep(partner, pulling.backlog):
+            pulling.backlog = self._tasks.backlog(partner.name)
+        if is_deep(partner, pulling.backlog):
+            pulling.counts["deep_backlogs"] = 1
+            return False, 0
+        gateway = Gateway(self._runtime.http, partner)
+        if not self._pace.wait(gateway.rate, until):
+            return False, _STOP
+        reply = gateway.send(gateway.pull())
+        retry_after_s = min(reply.retry_after_s(self._clock.time()) or 0, _LONGEST_HOLD_S)
+        if retry_after_s > until.remaining_s:  # the next pass must know too
+            self._allowlist.hold_pulls(partner.name, math.ceil(self._clock.time() + retry_after_s))
+        try:
+            offers = gateway.offers_in(reply)
+        except Invalid as error:
+            self._report(pulling, str(error))
+            return False, retry_after_s
+        taken = self._intake.take(partner, offers)
+        pulling.counts.update(new=len(taken.new), repeated=taken.repeated, unusable=taken.unusable)
+        pulling.backlog.update(ref.platform for ref in taken.new)
+        if taken.new:
+            pulling.fruitless = 0
+        return bool(offers), retry_after_s
+
+    def _report(self, pulling: _Pulling, error: str) -> None:
+        pulling.error = error
+        self._runtime.telemetry.warning("pull failed", partner=pulling.name, error=error)
+        self._runtime.telemetry.count("PullErrors")

@@ -1,0 +1,80 @@
+"""Where an answer comes from: the partner's cache, or a platform under its rate limit."""
+
+import msgspec
+from msgspec.structs import replace
+
+from sekisho.core import jsontext
+from sekisho.core.clock import Deadline
+from sekisho.core.ids import digest
+from sekisho.core.items import Key
+from sekisho.core.runtime import Runtime
+from sekisho.feed.allowlist import operator_key_name
+from sekisho.feed.offers import Order
+from sekisho.feed.pace import Pace, Rate, platform_rate
+from sekisho.feed.partner import Partner
+from sekisho.feed.providers.answers import Answer, Failure, Usage
+from sekisho.feed.providers.asking import Providers
+from sekisho.feed.providers.routes import Platform, Route
+from sekisho.feed.texts import Texts
+
+
+def platform_rates(setting: str) -> dict[Platform, Rate]:
+    """From a bound for all, and its exceptions: `1200,anthropic=50`."""
+    usual, *exceptions = setting.replace(" ", "").split(",")
+    bounds = dict(each.split("=") for each in exceptions)
+    return {each: platform_rate(each, int(bounds.get(each, usual))) for each in Platform}
+
+
+class Sourcing:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._texts = Texts(runtime)
+        self._providers = Providers(runtime)
+        self._pace = Pace(runtime)
+        self._rates = platform_rates(runtime.settings.text("FEED_REQUESTS_PER_MINUTE"))
+
+    def wait_for_turn(self, platform: Platform, deadline: Deadline) -> bool:
+        return self._pace.wait(self._rates[platform], deadline)
+
+    def routes_for(self, order: Order) -> list[Route]:
+        return [self._completed(route) for route in order.model.routes]
+
+    def ask(self, routes: list[Route], order: Order, deadline: Deadline) -> Answer | Failure:
+        """The caller has waited for the first request's turn. Each later one waits for its own."""
+        in_hand = [routes[0].platform]
+
+        def before_call(platform: Platform, start_by: Deadline) -> bool:
+            if platform in in_hand:
+                in_hand.clear()
+                return True
+            return self.wait_for_turn(platform, start_by)
+
+        return self._providers.ask(routes, order.question, deadline, before_call)
+
+    def recall(self, partner: Partner, order: Order) -> Answer | None:
+        """An earlier answer to the very same question. It used no tokens this time."""
+        text = self._texts.get(_cache_key(partner, order)) if partner.cache_hours else None
+        if text is None:
+            return None
+        return replace(msgspec.json.decode(text, type=Answer), usage=Usage(), cost_micro_usd=0)
+
+    def remember(self, partner: Partner, order: Order, answer: Answer) -> None:
+        """A fallback's answer is not kept: the next task should try the model that it names."""
+        if partner.cache_hours and not answer.route_index:
+            until = int(self._runtime.clock.time()) + partner.cache_hours * 3600
+            self._texts.put(_cache_key(partner, order), jsontext.dumps(answer), until=until)
+
+    def _completed(self, route: Route) -> Route:
+        if route.platform is Platform.GEMINI and not self._runtime.settings.flag(
+            "GEMINI_GROUNDING"
+        ):
+            route = replace(route, web_search=False)
+        if route.api_key:
+            return route
+        operator_key = self._runtime.vault.get(operator_key_name(route.platform))
+        return replace(route, api_key=operator_key or "")
+
+
+def _cache_key(partner: Partner, order: Order) -> Key:
+    asked = [partner.cache_hours, replace(order.model.route, api_key=""), order.question]
+    return Key(f"cache_{partner.name}_{digest(jsontext.canonical(asked))}")

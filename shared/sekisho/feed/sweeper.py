@@ -1,0 +1,131 @@
+"""The sweeper: every place where a task can come to rest has a way out, and it is here."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from enum import StrEnum
+from functools import cache
+
+from sekisho.core.batches import batched
+from sekisho.core.clock import Deadline
+from sekisho.core.runtime import Runtime
+from sekisho.feed.allowlist import Allowlist
+from sekisho.feed.billing import Billing
+from sekisho.feed.crew import Crew
+from sekisho.feed.doubts import Doubts
+from sekisho.feed.queues import Queues
+from sekisho.feed.states import SENDABLE, State, Tray
+from sekisho.feed.task import Task, TaskRef
+from sekisho.feed.tasks import Tasks
+
+# A task in a busy lane is most likely just waiting, and a second message for it would be waste.
+REQUEUE_AFTER_S = 900
+_FRONT_OF_LANE = 100
+_PARTNERS_AT_ONCE = 8
+_TO_FINISH_S = 10
+
+
+class Remedy(StrEnum):
+    REQUEUE = "requeued"
+    EXPIRE = "expired"
+    CALL_COURIER = "awaiting_delivery"
+    DOUBT = "put_in_doubt"
+    BILL = "closed"
+
+
+def remedy_for(task: Task, now: int, lane_is_empty: Callable[[str], bool]) -> Remedy | None:
+    if task.state is State.SUBMITTED:
+        return Remedy.BILL
+    if task.state is State.PULLED or task.state in SENDABLE:
+        if now >= task.expires_at:
+            return Remedy.EXPIRE
+        if task.state in SENDABLE:
+            return Remedy.CALL_COURIER if now >= task.due_at else None
+        lost = now >= task.listed_at + REQUEUE_AFTER_S or lane_is_empty(task.platform)
+        return Remedy.REQUEUE if lost else None
+    lease_ended = {State.EXECUTING: Remedy.REQUEUE, State.SUBMITTING: Remedy.DOUBT}
+    return lease_ended.get(task.state) if now >= task.due_at else None
+
+
+def _fronts_of_lanes(
+    oldest_first: list[TaskRef], lane_is_empty: Callable[[str], bool]
+) -> Iterator[TaskRef]:
+    """Reading a deep backlog every minute would be costly, and a stuck task soon is the oldest."""
+    places = Counter[str]()
+    for ref in oldest_first:
+        places[ref.platform] += 1
+        if places[ref.platform] <= _FRONT_OF_LANE or lane_is_empty(ref.platform):
+            yield ref
+
+
+class Sweeper:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._telemetry = runtime.telemetry
+        self._allowlist = Allowlist(runtime)
+        self._tasks = Tasks(runtime)
+        self._queues = Queues(runtime)
+        self._billing = Billing(runtime)
+        self._doubts = Doubts(runtime)
+
+    def sweep(self, deadline: Deadline) -> dict[str, int]:
+        names = [listing.name for listing in self._allowlist.listings()]
+        counts = {name: Counter[str]() for name in names}
+        lane_is_empty = cache(lambda platform: not self._queues.lane(platform).depth())
+        with Crew[str, bool](self._runtime, _PARTNERS_AT_ONCE) as crew:
+            for name in names:
+                crew.start(name, self._sweep_partner, name, counts[name], lane_is_empty, deadline)
+            errors = sum(not swept for _, swept in crew.remaining())
+        total = sum(counts.values(), Counter[str]())
+        self._telemetry.count("TasksInDoubt", total["in_doubt"])
+        self._telemetry.count("DeliveredUnbilled", total["unbilled"])
+        figures = [*Remedy, "settled", "in_doubt", "unbilled"]
+        return {str(name): total[name] for name in figures} | {"errors": errors}
+
+    def _sweep_partner(
+        self,
+        name: str,
+        counts: Counter[str],
+        lane_is_empty: Callable[[str], bool],
+        deadline: Deadline,
+    ) -> bool:
+        counts["in_doubt"] = self._tasks.count(Tray.DOUBT, name)
+        sending, asking = (
+            [ref for ref, _ in self._tasks.due(tray, name, by=self._tasks.now())]
+            for tray in (Tray.SENDING, Tray.ASKING)
+        )
+        refs = [*sending, *_fronts_of_lanes(asking, lane_is_empty)]
+        for tasks in batched(self._tasks.get_many(refs), 100):
+            self._tend(tasks, counts, lane_is_empty)
+            if deadline.sooner_by(_TO_FINISH_S).passed:
+                break
+        if counts[Remedy.CALL_COURIER]:
+            self._queues.call_courier(name)
+        if counts["in_doubt"]:
+            counts["settled"] = self._doubts.settle_due(self._allowlist.get(name), deadline)
+        counts["in_doubt"] += counts[Remedy.DOUBT] - counts["settled"]
+        return True
+
+    def _tend(
+        self, tasks: list[Task], counts: Counter[str], lane_is_empty: Callable[[str], bool]
+    ) -> None:
+        now = self._tasks.now()
+        remedies = [(task, remedy_for(task, now, lane_is_empty)) for task in tasks]
+        applied = [(task, each) for task, each in remedies if each and self._apply(each, task)]
+        counts.update(remedy for _, remedy in applied)
+        self._queues.to_executors(task.ref for task, each in applied if each is Remedy.REQUEUE)
+        submitted = [task for task, remedy in applied if remedy is Remedy.BILL]
+        counts["unbilled"] += len(submitted)  # stands if the ledger cannot be reached
+        counts["unbilled"] -= self._billing.close(submitted)
+
+    def _apply(self, remedy: Remedy, task: Task) -> bool:
+        """False if someone else has moved the task meanwhile."""
+        match remedy:
+            case Remedy.REQUEUE:
+                moved = self._tasks.put_off(task, State.PULLED, 0)
+            case Remedy.EXPIRE:
+                moved = self._tasks.give_up(task, "its deadline passed")
+            case Remedy.DOUBT:
+                moved = self._tasks.doubt(task, "the courier stopped while sending it")
+            case _:
+                moved = task
+        return moved is not None

@@ -1,0 +1,89 @@
+"""The feed in a `World`, with a sample partner and a sample AI platform."""
+
+from sekisho.feed.audit import audit_vouchers
+from sekisho.feed.operating import add_partner, find_tasks
+from sekisho.feed.partner import Partner
+from sekisho.ledger.books import Books
+from sekisho.sandbox.samples.gateways import SAMPLE_TOKEN, SampleGateway
+from sekisho.sandbox.samples.provider import SampleProvider
+
+MODEL = {
+    "platform": "openai",
+    "model": "gpt-6-luna",
+    "api_key": "partner-key",
+    "base_url": "https://ai.example/v1",
+}
+
+
+def offer(name, **fields):
+    """A task whose id and prompt are both `name`."""
+    return {"taskId": name, "brand": "Kumo", "prompt": name, "model": "chatgpt", **fields}
+
+
+def settings(name="acme", **changes):
+    return {
+        "name": name,
+        "gateway_url": f"https://{name}.example/v1",
+        "gateway_token": SAMPLE_TOKEN,
+        "fee_jpy": "2.5",
+        "models": {"chatgpt": MODEL},
+    } | changes
+
+
+class Feed:
+    def __init__(self, world):
+        self.world = world
+        self.provider = world.web.hosts["ai.example"] = SampleProvider(clock=world.clock)
+        self.gateway = world.web.hosts["acme.example"] = SampleGateway(world.clock)
+
+    @property
+    def operator(self):
+        return self.world.runtime("executor", as_operator=True)
+
+    def add(self, name="acme", **changes):
+        """Add or update a partner, and give its gateway."""
+        add_partner(self.operator, Partner.model_validate(settings(name, **changes)))
+        return self.world.web.hosts.setdefault(f"{name}.example", SampleGateway(self.world.clock))
+
+    def pull(self, *offers):
+        self.gateway.offer(*offers)
+        return self.world.invoke("poller", {"manual": True})
+
+    def flow(self):
+        """Deliver every message that is visible now."""
+        while self.world.deliver("executor") + self.world.deliver("courier"):
+            pass
+
+    def run(self, *offers):
+        self.pull(*offers)
+        self.flow()
+
+    def wait(self, seconds):
+        """Let time pass, without the sweeper."""
+        self.world.clock.sleep(seconds)
+        self.flow()
+
+    def sweep(self, after_s=0):
+        self.world.clock.sleep(after_s)
+        summary = self.world.invoke("sweeper")
+        self.flow()
+        return summary
+
+    def tasks(self):
+        return find_tasks(self.operator)
+
+    def task(self, task_id):
+        (task,) = [task for task in self.tasks() if task.task_id == task_id]
+        return task
+
+    def states(self):
+        return {task.task_id: str(task.state) for task in self.tasks()}
+
+    def entries(self):
+        return [posted.entry for posted in Books(self.operator).all_entries()]
+
+    def billed(self):
+        return sorted(entry.detail["task_id"] for entry in self.entries())
+
+    def differences(self):
+        return audit_vouchers(self.operator)
