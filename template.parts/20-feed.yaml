@@ -320,7 +320,11 @@ Resources:
               Action: ssm:GetParameter
               Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/sekisho/${AWS::StackName}/feed/keys/*
             - Effect: Allow
-              Action: [sqs:DeleteMessage*, sqs:ChangeMessageVisibility]
+              Action:
+                - sqs:ReceiveMessage
+                - sqs:DeleteMessage*
+                - sqs:ChangeMessageVisibility
+                - sqs:GetQueueAttributes
               Resource: !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${AWS::StackName}-lane-*
             # An inference profile routes to its model in any region.
             - Effect: Allow
@@ -331,79 +335,95 @@ Resources:
             - Effect: Allow
               Action: bedrock:InvokeTool
               Resource: !Sub arn:${AWS::Partition}:bedrock::${AWS::AccountId}:system-tool/amazon.nova_grounding
-      Events:
-        OpenAi:
-          Type: SQS
-          Properties:
-            Queue: !GetAtt OpenAiLane.Arn
-            BatchSize: 10
-            ScalingConfig:
-              MaximumConcurrency: !FindInMap [Executors, !Ref FeedExecutorsPerPlatform, EachLane]
-            FunctionResponseTypes: [ReportBatchItemFailures]
-            Enabled: !If [TriggersOn, true, false]
-        Anthropic:
-          Type: SQS
-          Properties:
-            Queue: !GetAtt AnthropicLane.Arn
-            BatchSize: 10
-            ScalingConfig:
-              MaximumConcurrency: !FindInMap [Executors, !Ref FeedExecutorsPerPlatform, EachLane]
-            FunctionResponseTypes: [ReportBatchItemFailures]
-            Enabled: !If [TriggersOn, true, false]
-        Gemini:
-          Type: SQS
-          Properties:
-            Queue: !GetAtt GeminiLane.Arn
-            BatchSize: 10
-            ScalingConfig:
-              MaximumConcurrency: !FindInMap [Executors, !Ref FeedExecutorsPerPlatform, EachLane]
-            FunctionResponseTypes: [ReportBatchItemFailures]
-            Enabled: !If [TriggersOn, true, false]
-        Perplexity:
-          Type: SQS
-          Properties:
-            Queue: !GetAtt PerplexityLane.Arn
-            BatchSize: 10
-            ScalingConfig:
-              MaximumConcurrency: !FindInMap [Executors, !Ref FeedExecutorsPerPlatform, EachLane]
-            FunctionResponseTypes: [ReportBatchItemFailures]
-            Enabled: !If [TriggersOn, true, false]
-        Xai:
-          Type: SQS
-          Properties:
-            Queue: !GetAtt XaiLane.Arn
-            BatchSize: 10
-            ScalingConfig:
-              MaximumConcurrency: !FindInMap [Executors, !Ref FeedExecutorsPerPlatform, EachLane]
-            FunctionResponseTypes: [ReportBatchItemFailures]
-            Enabled: !If [TriggersOn, true, false]
-        DeepSeek:
-          Type: SQS
-          Properties:
-            Queue: !GetAtt DeepSeekLane.Arn
-            BatchSize: 10
-            ScalingConfig:
-              MaximumConcurrency: !FindInMap [Executors, !Ref FeedExecutorsPerPlatform, EachLane]
-            FunctionResponseTypes: [ReportBatchItemFailures]
-            Enabled: !If [TriggersOn, true, false]
-        Bedrock:
-          Type: SQS
-          Properties:
-            Queue: !GetAtt BedrockLane.Arn
-            BatchSize: 10
-            ScalingConfig:
-              MaximumConcurrency: !FindInMap [Executors, !Ref FeedExecutorsPerPlatform, EachLane]
-            FunctionResponseTypes: [ReportBatchItemFailures]
-            Enabled: !If [TriggersOn, true, false]
-        Compatible:
-          Type: SQS
-          Properties:
-            Queue: !GetAtt CompatibleLane.Arn
-            BatchSize: 10
-            ScalingConfig:
-              MaximumConcurrency: !FindInMap [Executors, !Ref FeedExecutorsPerPlatform, EachLane]
-            FunctionResponseTypes: [ReportBatchItemFailures]
-            Enabled: !If [TriggersOn, true, false]
+
+  # Mappings are written out, because SAM's SQS event lets a role read every queue in the account.
+  OpenAiLaneMapping:
+    Type: AWS::Lambda::EventSourceMapping
+    Properties:
+      FunctionName: !Ref ExecutorFunction
+      EventSourceArn: !GetAtt OpenAiLane.Arn
+      BatchSize: 10
+      ScalingConfig:
+        MaximumConcurrency: !FindInMap [Executors, !Ref FeedExecutorsPerPlatform, EachLane]
+      FunctionResponseTypes: [ReportBatchItemFailures]
+      Enabled: !If [TriggersOn, true, false]
+
+  AnthropicLaneMapping:
+    Type: AWS::Lambda::EventSourceMapping
+    Properties:
+      FunctionName: !Ref ExecutorFunction
+      EventSourceArn: !GetAtt AnthropicLane.Arn
+      BatchSize: 10
+      ScalingConfig:
+        MaximumConcurrency: !FindInMap [Executors, !Ref FeedExecutorsPerPlatform, EachLane]
+      FunctionResponseTypes: [ReportBatchItemFailures]
+      Enabled: !If [TriggersOn, true, false]
+
+  GeminiLaneMapping:
+    Type: AWS::Lambda::EventSourceMapping
+    Properties:
+      FunctionName: !Ref ExecutorFunction
+      EventSourceArn: !GetAtt GeminiLane.Arn
+      BatchSize: 10
+      ScalingConfig:
+        MaximumConcurrency: !FindInMap [Executors, !Ref FeedExecutorsPerPlatform, EachLane]
+      FunctionResponseTypes: [ReportBatchItemFailures]
+      Enabled: !If [TriggersOn, true, false]
+
+  PerplexityLaneMapping:
+    Type: AWS::Lambda::EventSourceMapping
+    Properties:
+      FunctionName: !Ref ExecutorFunction
+      EventSourceArn: !GetAtt PerplexityLane.Arn
+      BatchSize: 10
+      ScalingConfig:
+        MaximumConcurrency: !FindInMap [Executors, !Ref FeedExecutorsPerPlatform, EachLane]
+      FunctionResponseTypes: [ReportBatchItemFailures]
+      Enabled: !If [TriggersOn, true, false]
+
+  XaiLaneMapping:
+    Type: AWS::Lambda::EventSourceMapping
+    Properties:
+      FunctionName: !Ref ExecutorFunction
+      EventSourceArn: !GetAtt XaiLane.Arn
+      BatchSize: 10
+      ScalingConfig:
+        MaximumConcurrency: !FindInMap [Executors, !Ref FeedExecutorsPerPlatform, EachLane]
+      FunctionResponseTypes: [ReportBatchItemFailures]
+      Enabled: !If [TriggersOn, true, false]
+
+  DeepSeekLaneMapping:
+    Type: AWS::Lambda::EventSourceMapping
+    Properties:
+      FunctionName: !Ref ExecutorFunction
+      EventSourceArn: !GetAtt DeepSeekLane.Arn
+      BatchSize: 10
+      ScalingConfig:
+        MaximumConcurrency: !FindInMap [Executors, !Ref FeedExecutorsPerPlatform, EachLane]
+      FunctionResponseTypes: [ReportBatchItemFailures]
+      Enabled: !If [TriggersOn, true, false]
+
+  BedrockLaneMapping:
+    Type: AWS::Lambda::EventSourceMapping
+    Properties:
+      FunctionName: !Ref ExecutorFunction
+      EventSourceArn: !GetAtt BedrockLane.Arn
+      BatchSize: 10
+      ScalingConfig:
+        MaximumConcurrency: !FindInMap [Executors, !Ref FeedExecutorsPerPlatform, EachLane]
+      FunctionResponseTypes: [ReportBatchItemFailures]
+      Enabled: !If [TriggersOn, true, false]
+
+  CompatibleLaneMapping:
+    Type: AWS::Lambda::EventSourceMapping
+    Properties:
+      FunctionName: !Ref ExecutorFunction
+      EventSourceArn: !GetAtt CompatibleLane.Arn
+      BatchSize: 10
+      ScalingConfig:
+        MaximumConcurrency: !FindInMap [Executors, !Ref FeedExecutorsPerPlatform, EachLane]
+      FunctionResponseTypes: [ReportBatchItemFailures]
+      Enabled: !If [TriggersOn, true, false]
 
   ExecutorLogs:
     Type: AWS::Logs::LogGroup
@@ -430,15 +450,20 @@ Resources:
         - !Ref FeedPolicy
         - !Ref FeedTextsReadPolicy
         - !Ref LedgerPostPolicy
-      Events:
-        Calls:
-          Type: SQS
-          Properties:
-            Queue: !GetAtt CourierQueue.Arn
-            BatchSize: 10
-            ScalingConfig: {MaximumConcurrency: 20}
-            FunctionResponseTypes: [ReportBatchItemFailures]
-            Enabled: !If [TriggersOn, true, false]
+        - Statement:
+            - Effect: Allow
+              Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+              Resource: !GetAtt CourierQueue.Arn
+
+  CourierMapping:
+    Type: AWS::Lambda::EventSourceMapping
+    Properties:
+      FunctionName: !Ref CourierFunction
+      EventSourceArn: !GetAtt CourierQueue.Arn
+      BatchSize: 10
+      ScalingConfig: {MaximumConcurrency: 20}
+      FunctionResponseTypes: [ReportBatchItemFailures]
+      Enabled: !If [TriggersOn, true, false]
 
   CourierLogs:
     Type: AWS::Logs::LogGroup
