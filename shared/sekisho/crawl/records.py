@@ -68,10 +68,6 @@ class Records(Generic[Stored]):
             raise NotFound(f"there is no {self.kind} {record_id[:40]!r}")
         return record
 
-    def find_many(self, record_ids: set[str]) -> dict[str, Stored]:
-        items = self._table.get_many(Key(f"{self.kind}#{each}") for each in record_ids)
-        return {item["id"]: from_item(item, self.model) for item in items}
-
     def add(self, record: Stored) -> Stored:
         if not self._save(None, record):
             raise Conflict(f"the {self.kind} {record.id} exists already")
