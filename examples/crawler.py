@@ -39,5 +39,7 @@ if __name__ == "__main__":
     parser.add_argument("--budget", type=Decimal, required=True, help="in yen")
     parser.add_argument("urls", nargs="+")
     arguments = parser.parse_args()
-    with httpx.Client(headers={"X-HackII-API-Key": os.environ["SEKISHO_KEY"]}, timeout=35) as client:
+    with httpx.Client(
+        headers={"X-HackII-API-Key": os.environ["SEKISHO_KEY"]}, timeout=35
+    ) as client:
         print(f"spent {crawl(client, arguments.urls, arguments.budget)} of {arguments.budget} yen")

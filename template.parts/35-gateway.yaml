@@ -110,6 +110,7 @@ Resources:
           const headers = request.headers;
           const query = request.rawQueryString();
           headers['x-sekisho-target'] = {value: request.uri + (query === undefined ? '' : '?' + query)};
+          headers['x-sekisho-method'] = {value: request.method};
           headers['x-sekisho-address'] = {value: event.viewer.ip};
           headers['x-sekisho-visit'] = {value: event.context.requestId}; // a cache key of its own
           ['content-type', 'x-forwarded-for'].forEach(function (name) {
@@ -365,7 +366,7 @@ Resources:
     DeletionPolicy: Delete
     UpdateReplacePolicy: Delete
     Properties:
-      VisibilityTimeout: 185
+      VisibilityTimeout: 365
       MessageRetentionPeriod: 1209600
       RedrivePolicy: {deadLetterTargetArn: !GetAtt BillingDeadLetters.Arn, maxReceiveCount: 10}
 
@@ -380,7 +381,7 @@ Resources:
     Properties:
       FunctionName: !Sub ${AWS::StackName}-meter
       CodeUri: functions/meter/
-      Timeout: 30
+      Timeout: 60
       LoggingConfig: {LogGroup: !Ref MeterLogs}
       Environment:
         Variables:
@@ -401,7 +402,7 @@ Resources:
             Queue: !GetAtt BillingQueue.Arn
             Enabled: !If [TriggersOn, true, false]
             # Few, large batches: entries that share a line share its write, and contend less.
-            BatchSize: 500
+            BatchSize: 2000
             MaximumBatchingWindowInSeconds: 2
             ScalingConfig: {MaximumConcurrency: 4}
             FunctionResponseTypes: [ReportBatchItemFailures]

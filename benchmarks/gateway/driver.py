@@ -82,6 +82,7 @@ def _event(case: Case, party: int, extra: dict[str, str]) -> dict:
         "x-sekisho-host": host,
         "x-sekisho-tenant": "paywall https://unused.example",
         "x-sekisho-target": path,
+        "x-sekisho-method": "GET",
         "x-sekisho-address": "203.0.113.7",
         "x-sekisho-visit": secrets.token_urlsafe(40),
         **(_signature(host) if case.signed else {"x-hackii-api-key": f"hk_live_{party}"}),

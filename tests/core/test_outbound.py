@@ -155,7 +155,13 @@ def test_meanwhile_runs_after_the_request_has_left_and_before_the_reply_is_read(
 
 @pytest.mark.parametrize(
     ("text", "seconds"),
-    [("7", 7), ("Thu, 01 Jan 1970 00:01:40 GMT", 60), ("9" * 400, 604_800), ("soon", None), ("", None)],
+    [
+        ("7", 7),
+        ("Thu, 01 Jan 1970 00:01:40 GMT", 60),
+        ("9" * 400, 604_800),
+        ("soon", None),
+        ("", None),
+    ],
 )
 def test_retry_after_is_seconds_or_a_date(text, seconds):
     assert Reply(429, {"Retry-After": text}).retry_after_s(now=40) == seconds

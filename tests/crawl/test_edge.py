@@ -48,7 +48,10 @@ def test_a_cached_page_answers_for_no_other_site_person_or_crawler(gateway, worl
     gateway.get(agent=BROWSER)
 
     forged = {"X-Sekisho-Host": "news.example"}
-    assert gateway.get(host="other.example", agent=BROWSER, headers=forged).body == b"origin.other.example"
+    assert (
+        gateway.get(host="other.example", agent=BROWSER, headers=forged).body
+        == b"origin.other.example"
+    )
     gateway.get(agent=BROWSER, headers={"Cookie": "session=1"})
     gateway.get(agent=BROWSER, headers={"Authorization": "Bearer 1"})
     crawls = [gateway.get(path, secret) for path in ("/a", "/a", "/")]
@@ -74,7 +77,10 @@ def test_private_headers_are_overwritten_with_the_truth(gateway, world):
 
     (request,) = world.web.requests
     assert request.url == "https://origin.news.example/a"
-    assert (request.header("x-forwarded-for"), request.header("content-type")) == ("203.0.113.7", "")
+    assert (request.header("x-forwarded-for"), request.header("content-type")) == (
+        "203.0.113.7",
+        "",
+    )
     assert [entry.terms.payee for entry in gateway.billed()] == [site.id]
 
 
@@ -97,12 +103,16 @@ def test_the_proxy_refuses_calls_from_outside_cloudfront_or_over_old_tls(gateway
     assert len(world.web.requests) == 1
 
 
-@pytest.mark.parametrize(("version", "status"), [("TLSv1", 403), ("TLSv1.1", 403), ("TLSv1.2", None)])
+@pytest.mark.parametrize(
+    ("version", "status"), [("TLSv1", 403), ("TLSv1.1", 403), ("TLSv1.2", None)]
+)
 def test_the_edge_refuses_people_on_old_tls(version, status):
     headers = {"host": {"value": "a.example"}, "cloudfront-viewer-tls": {"value": f"{version}:x:y"}}
     event = {"context": {}, "request": {"uri": "/", "headers": headers}}
 
-    result, _ = EdgeFunction(CODE).run(event, None, {"origin": "https://b.example", "policy": "open"})
+    result, _ = EdgeFunction(CODE).run(
+        event, None, {"origin": "https://b.example", "policy": "open"}
+    )
 
     assert result.get("statusCode") == status
 

@@ -240,7 +240,7 @@ def test_an_unreadable_message_goes_to_the_dead_letters_without_holding_up_other
 
     assert len(gateway.billed()) == 1
     for _ in range(11):
-        world.clock.sleep(200)
+        world.clock.sleep(400)
         world.deliver("meter")
 
     assert sorted(message.body for message in world.dead_letters) == sorted(bad)

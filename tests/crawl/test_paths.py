@@ -13,7 +13,11 @@ from sekisho.crawl.sites import PathPrice, Site
 
 TARIFF = Tariff.of(
     Settings(
-        {"CRAWL_PRICE_JPY": "0.000005", "CRAWL_MULTIPLIERS": "1,1,1", "PUBLISHER_SHARE_PERCENT": "70"}
+        {
+            "CRAWL_PRICE_JPY": "0.000005",
+            "CRAWL_MULTIPLIERS": "1,1,1",
+            "PUBLISHER_SHARE_PERCENT": "70",
+        }
     )
 )
 RULES = (

@@ -37,7 +37,12 @@ def test_an_unknown_client_with_a_bad_key_gets_401_and_no_page(gateway, world, p
 def test_people_and_search_engines_are_untouched(gateway, paywall, agent):
     reply = gateway.get("/premium/a", agent=agent)
 
-    assert (reply.status, reply.body, reply.header("link"), gateway.events) == (200, ARTICLE, "", [])
+    assert (reply.status, reply.body, reply.header("link"), gateway.events) == (
+        200,
+        ARTICLE,
+        "",
+        [],
+    )
 
 
 def test_free_files_and_free_paths_need_no_credentials(gateway, paywall):
@@ -82,10 +87,16 @@ def test_a_key_cannot_borrow_another_companys_allowance(gateway):
         ({"crawler-max-price": "JPY -1"}, 400, "InvalidCrawlerPriceValue"),
         ({"crawler-max-price": "JPY 1e9"}, 400, "InvalidCrawlerPriceValue"),
         ({"crawler-max-price": "JPY " + "9" * 5000}, 400, "InvalidCrawlerPriceValue"),
-        ({"crawler-max-price": "JPY 2", "crawler-exact-price": "JPY 2"}, 400, "ConflictingPriceHeaders"),
+        (
+            {"crawler-max-price": "JPY 2", "crawler-exact-price": "JPY 2"},
+            400,
+            "ConflictingPriceHeaders",
+        ),
     ],
 )
-def test_a_crawler_is_never_charged_more_than_it_offered(gateway, world, paywall, offer, status, error):
+def test_a_crawler_is_never_charged_more_than_it_offered(
+    gateway, world, paywall, offer, status, error
+):
     reply = gateway.get("/a", gateway.key(free_tier_limit=0)[1], offer)
 
     assert (reply.status, reply.header("crawler-error")) == (status, error)

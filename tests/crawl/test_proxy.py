@@ -1,3 +1,6 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from sekisho.core.messages import Reply
@@ -159,7 +162,9 @@ def test_the_largest_inline_body_fits_lambda_and_one_byte_more_is_linked(gateway
 
 def test_a_large_range_is_linked_as_the_whole_body_since_the_crawler_repeats_its_range(gateway):
     body = b"x" * 5_000_000
-    gateway.site(app=lambda r: Reply(206, {}, body[1:]) if r.header("range") else Reply(200, {}, body))
+    gateway.site(
+        app=lambda r: Reply(206, {}, body[1:]) if r.header("range") else Reply(200, {}, body)
+    )
 
     reply = gateway.get("/a", gateway.key()[1], {"Range": "bytes=1-"})
 
@@ -284,3 +289,27 @@ def test_a_crawl_that_may_be_free_is_not_charged_when_the_counters_are_down(gate
     reply = gateway.get(key=gateway.key()[1])
 
     assert (reply.status, charge(reply), gateway.billed()) == (200, "none", [])
+
+
+def test_a_reply_too_late_for_api_gateway_is_not_charged(gateway, world, store):
+    gateway.site(app=lambda _: world.clock.sleep(28) or Reply(200, {}, ARTICLE))
+    _, secret = gateway.key(free_tier_limit=1)
+    store.down = lambda _, request: "window#key" in str(request) and world.clock.sleep(2)
+
+    reply = gateway.get(key=secret)
+    store.down = lambda *_: False
+
+    assert (reply.status, charge(reply), gateway.billed()) == (504, "none", [])
+    assert charge(gateway.get(key=secret)) == "free"
+
+
+def test_a_store_that_hangs_delays_a_page_by_a_bounded_time(gateway, world, store, monkeypatch):
+    monkeypatch.setattr("sekisho.crawl.proxy.store.PATIENCE_S", 0.05)
+    world.threads, released = ThreadPoolExecutor, threading.Event()
+    gateway.site()
+    store.down = lambda *_: released.wait(60)
+
+    reply = gateway.get(key=gateway.key()[1])
+    released.set()
+
+    assert (reply.status, reply.body, charge(reply)) == (200, ARTICLE, "none")

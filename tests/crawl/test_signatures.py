@@ -22,7 +22,10 @@ from sekisho.crawl.sites import Policy
 from tests.support.crawl import ARTICLE, BROWSER, GATEWAY, charge
 
 PRIVATE = Ed25519PrivateKey.generate()
-JWK = {"kty": "OKP", "x": base64.urlsafe_b64encode(PRIVATE.public_key().public_bytes_raw()).decode()}
+JWK = {
+    "kty": "OKP",
+    "x": base64.urlsafe_b64encode(PRIVATE.public_key().public_bytes_raw()).decode(),
+}
 AGENT = '"https://crawler.example"'
 DIRECTORY = Directory(
     url=f"https://crawler.example{DIRECTORY_PATH}", proven=True, public_keys={"k": JWK}
@@ -172,7 +175,9 @@ def test_cloudflares_vectors_verify_and_fail_once_altered(recorded, version, cas
         ("signature-agent", ".test", ".example"),
     ]:
         if name in headers:
-            altered.append(replace(visit, headers=headers | {name: headers[name].replace(old, new)}))
+            altered.append(
+                replace(visit, headers=headers | {name: headers[name].replace(old, new)})
+            )
     for each in altered:
         with pytest.raises(Refusal, match="does not match"):
             read_signature(each).verify(keys)
@@ -190,7 +195,9 @@ SCRAPS = [*'()";=:,@?%*\\ é1[', "", '"@x"', ";key", ";key=1", "@99999999999999"
 
 
 @settings(max_examples=1500)
-@given(st.sampled_from(list(GOOD)), st.integers(0, 130), st.integers(0, 14), st.sampled_from(SCRAPS))
+@given(
+    st.sampled_from(list(GOOD)), st.integers(0, 130), st.integers(0, 14), st.sampled_from(SCRAPS)
+)
 def test_a_mangled_signature_is_refused_or_ignored(name, at, length, scrap):
     visit = visit_with(GOOD | {name: GOOD[name][:at] + scrap + GOOD[name][at + length :]})
 
@@ -203,3 +210,12 @@ def test_a_mangled_signature_is_refused_or_ignored(name, at, length, scrap):
 def test_an_oversized_signature_header_is_refused_unread():
     with pytest.raises(Refusal, match="longer than"):
         read_signature(visit_with({"signature-input": '"web-bot-auth"' + "(" * 100_000}))
+
+
+def test_an_unreadable_signature_matters_only_where_credentials_are_needed(gateway, signer):
+    gateway.site("open.example")
+    headers = {"signature-input": 's=("@unknown");tag="web-bot-auth"'}
+
+    assert gateway.get(headers=headers).header("crawler-error") == "InvalidSignature"
+    assert gateway.get(headers=headers, agent=BROWSER).body == ARTICLE
+    assert gateway.get(headers=headers, host="open.example").body == ARTICLE

@@ -92,11 +92,12 @@ class FakeLogs:
 
         world.telemetry.write_line = stamped
 
-    def filter_log_events(self, logGroupName, filterPattern, startTime, nextToken=None):
+    def filter_log_events(self, logGroupName, filterPattern, startTime, endTime, nextToken=None):
         if nextToken is None:
             return {"events": [], "nextToken": "0"}
         term, start = filterPattern.strip('"'), int(nextToken)
-        found = [e for e in self.lines if e["timestamp"] >= startTime and term in e["message"]]
+        within = (line for line in self.lines if startTime <= line["timestamp"] <= endTime)
+        found = [line for line in within if term in line["message"]]
         more = {"nextToken": str(start + 50)} if len(found) > start + 50 else {}
         return {"events": found[start : start + 50], **more}
 

@@ -52,8 +52,6 @@ class Reconciler:
         else:
             through_ms = max(through_ms, settled_ms)
         self._counters.write(Put(_CURSOR, {"through_ms": through_ms}))
-        if posted:
-            self._runtime.telemetry.count("CrawlsRecovered", posted)
         return {"checked": checked, "posted": posted, "holds": self._settle_holds(through_ms)}
 
     def _logged_since(self, start_ms: int) -> Iterator[list[dict[str, Any]]]:
@@ -62,6 +60,7 @@ class Reconciler:
             "logGroupName": self._runtime.settings.text("PROXY_LOG_GROUP"),
             "filterPattern": f'"{EVENT_TYPE}"',
             "startTime": start_ms,
+            "endTime": int(self._runtime.clock.time() * 1000),
         }
         while True:
             page = call(self._runtime.aws("logs"), "filter_log_events", **request)

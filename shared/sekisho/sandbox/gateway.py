@@ -1,10 +1,13 @@
 """The way in to an HTTP API on the emulator, which routes by a host name that no DNS knows."""
 
+import threading
+
 from sekisho.core.messages import Reply, Request
 from sekisho.core.network import guarded_pool
 from sekisho.core.outbound import HttpError, Outbound
 
 _TIMEOUT_S = 35  # past API Gateway's own 30 s
+_AT_ONCE, _LONGEST_QUEUE_S = 8, 5
 
 
 class Gateway:
@@ -28,3 +31,25 @@ class Gateway:
             return self._http.send(passed, timeout_s=_TIMEOUT_S)
         except HttpError as error:
             return Reply.of_json(502, {"message": str(error)})
+
+
+class ProxyGateway(Gateway):
+    """The way in to the proxy's API, less the emulator's departures from API Gateway."""
+
+    def __init__(self, endpoint_url: str, api_id: str) -> None:
+        super().__init__(endpoint_url, api_id)
+        self._places = threading.Semaphore(_AT_ONCE)
+
+    def __call__(self, request: Request) -> Reply:
+        if request.method == "OPTIONS":  # the emulator would refuse it as a CORS preflight
+            request = Request("POST", request.url, request.headers, request.body)
+        # It starts a process for each concurrent call, so a burst would swamp one machine.
+        placed = self._places.acquire(timeout=_LONGEST_QUEUE_S)
+        try:
+            reply = super().__call__(request)
+        finally:
+            if placed:
+                self._places.release()
+        if not reply.body:  # the proxy writes names in lower case, so this one is the emulator's
+            reply.headers = [pair for pair in reply.headers if pair[0] != "Content-Type"]
+        return reply

@@ -12,7 +12,7 @@ from sekisho.core.stack import LOCAL_FILE, Stack, local_clients
 from sekisho.sandbox.deploy import deploy
 from sekisho.sandbox.edge.cloudfront import Edge
 from sekisho.sandbox.emulator import emulator
-from sekisho.sandbox.gateway import Gateway
+from sekisho.sandbox.gateway import Gateway, ProxyGateway
 from sekisho.sandbox.serving import LOOPBACK, free_port, serve
 
 STACK_NAME = "sekisho-local"
@@ -51,7 +51,7 @@ def sandbox(directory: Path, parameters: Mapping[str, str] | None = None) -> Ite
         api_url = parts.enter_context(
             serve(Gateway(endpoint_url, stack.outputs["ApiId"]), api_port)
         )
-        edge = Edge(stack.runtime("proxy"), Gateway(endpoint_url, stack.outputs["ProxyApiId"]))
+        edge = Edge(stack.runtime("proxy"), ProxyGateway(endpoint_url, stack.outputs["ProxyApiId"]))
         edge_url = parts.enter_context(serve(edge))
         running = Sandbox(directory, stack, api_url, edge_url, endpoint_url)
         _announce(running)

@@ -24,11 +24,15 @@ _BAD_KEY = "The key is unknown, awaiting approval or revoked."
 
 @dataclass(frozen=True, slots=True)
 class Claim:
-    """Who the crawler says it is. `credential` is what to look its key up by."""
+    """Who the crawler says it is. `credential` is what to look its key up by.
+
+    A signature that cannot be read is a `fault`, which matters only where credentials are needed.
+    """
 
     crawler: Crawler | None
     credential: Name | None = None
     signature: "Signature | None" = None
+    fault: Refusal | None = None
 
     @property
     def by_key(self) -> bool:
@@ -64,14 +68,17 @@ class Plan:
 
 
 def read_claim(visit: Visit) -> Claim:
-    """Raises `Refusal`."""
     crawler = recognise(visit.headers.get("user-agent", ""))
     if KEY_HEADER in visit.headers:
         return Claim(crawler, Name("hash", digest(visit.headers[KEY_HEADER].strip())))
     if "signature-input" in visit.headers:
         from sekisho.crawl.proxy.signatures import read_signature
 
-        if (signature := read_signature(visit)) and signature.directory:
+        try:
+            signature = read_signature(visit)
+        except Refusal as fault:
+            return Claim(crawler, fault=fault)
+        if signature and signature.directory:
             return Claim(crawler, Name("directory", signature.directory), signature)
     return Claim(crawler)
 
@@ -123,9 +130,9 @@ class Admission:
         if must_pay and claim.crawler:
             offered = any(name in visit.headers for name in PRICE_HEADERS)
             error = "StrongAuthRequired" if offered else "MissingCrawlerPrice"
-            raise self._inviting(quote(plan.price_micro_yen, detail, error))
+            raise claim.fault or self._inviting(quote(plan.price_micro_yen, detail, error))
         if visit.by_path or (claim.by_key and (must_pay or not visit.safe)):
-            raise self._inviting(Refusal(401, detail))
+            raise claim.fault or self._inviting(Refusal(401, detail))
         return replace(plan, unauthorized=claim.by_key)
 
     def _inviting(self, refusal: Refusal) -> Refusal:

@@ -92,7 +92,9 @@ class Limits:
         count = self._windows.count(limit.name, at=at, window_s=limit.window_s)
         if count >= limit.most:
             with self._lock:
-                kept = {each: end for each, end in self._full_until.items() if end + _LATELY_S > now}
+                kept = {
+                    each: end for each, end in self._full_until.items() if end + _LATELY_S > now
+                }
                 self._full_until = kept | {limit: window_end(at, limit.window_s)}
         return limit.most - count
 

@@ -29,7 +29,10 @@ _HOP_BY_HOP = frozenset(
         "upgrade",
     )
 )
-_NOT_FOR_THE_ORIGIN = _HOP_BY_HOP | {KEY_HEADER, "host", "content-length", "expect", "forwarded"}
+# Given CloudFront's Via, nginx and others would stop compressing.
+_NOT_FOR_THE_ORIGIN = _HOP_BY_HOP.union(
+    (KEY_HEADER, "host", "content-length", "expect", "forwarded", "via")
+)
 _OURS_TO_SAY = ("x-hackii-", "crawler-")
 _STORED_WITH_A_BODY = {
     "content-type": "ContentType",
@@ -94,7 +97,7 @@ class Origins:
             raise Refusal(502, "The site's origin could not be reached, or broke off.") from None
         return Page.of(reply)
 
-    def linked(self, page: Page, deadline: Deadline) -> Page:
+    def linked(self, page: Page) -> Page:
         """The page, or a redirect to a copy if it is too large for Lambda. Raises `Refusal`."""
         reply = page.reply
         if len(reply.body) <= MAX_INLINE_BYTES:
@@ -114,8 +117,6 @@ class Origins:
             self._runtime.telemetry.warning("a large body could not be stored", cause=str(error))
             self._runtime.telemetry.count("ProxyStoreErrors")
             raise Refusal(503, "Large pages cannot be served just now.", retry_after_s=5) from None
-        if deadline.passed:
-            raise Refusal(504, "The page was too large to pass on in time.")
         cookies = [pair for pair in reply.headers if pair[0] == "set-cookie"]
         return Page(Reply(303, [("location", link), *cookies]), page.status, page.size)
 

@@ -22,6 +22,8 @@ from sekisho.crawl.proxy.store import Store
 from sekisho.crawl.proxy.visit import Visit
 from sekisho.crawl.sites import Policy
 
+_TO_FINISH_S = 0.5  # any later, API Gateway may have given up on a reply that we would charge for
+
 # Starts to test a plan that was made from memory, and returns a way to wait for the verdict.
 Recheck: TypeAlias = Callable[[], Callable[[], bool]]
 
@@ -68,11 +70,13 @@ class Passage:
         self._recheck = recheck
         self._services.limits.refuse_if_known_full(self._limits, self._began)
         if not (selling := self._selling):
-            return self._services.origins.linked(self._page(), self._deadline), None
+            return self._services.origins.linked(self._page()), None
         selling.refuse_if_known_capped()
         try:
-            page = self._services.origins.linked(self._page(), self._deadline)
+            page = self._services.origins.linked(self._page())
             if self._is_for_sale(page) and (reservation := selling.close()):
+                if self._clock.time() > self._deadline.at + _TO_FINISH_S:
+                    raise Refusal(504, "The page could not be passed on in time.")
                 return page, reservation
         except Outdated:
             selling.cancel()  # at once, because the next plan takes a hold of the same name

@@ -1,7 +1,7 @@
 """Calls to our own tables, made beside a request and never waited for long."""
 
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from typing import Any, TypeVar
 
 from sekisho.core.clock import Deadline
@@ -30,7 +30,7 @@ class Store:
         """Raises `Unavailable`, having raised the alarm. The caller carries on without."""
         try:
             return call.result(deadline.remaining_s)
-        except (Unavailable, TimeoutError) as error:
+        except (Unavailable, TimeoutError, CancelledError) as error:
             call.cancel()
             self._telemetry.warning("the store is unavailable", cause=str(error) or "timed out")
             self._telemetry.count("ProxyStoreErrors")

@@ -85,7 +85,7 @@ def read_visit(event: Event, edge_secret: str) -> Visit:
     body = event.get("body") or ""
     return Visit(
         id=given["x-sekisho-visit"],
-        method=event["requestContext"]["http"]["method"],
+        method=given["x-sekisho-method"],
         scheme=given.get("cloudfront-forwarded-proto", "https"),
         host=host,
         prefix=prefix,
