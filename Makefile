@@ -19,6 +19,9 @@ lint: $(INSTALLED)
 bench: $(INSTALLED)
 	@$(BIN)/python -m benchmarks $(ARGS)
 
+soak: $(INSTALLED)
+	$(BIN)/python -m tests.simulation.soak $(ARGS)
+
 # Pins everything once, then takes the layer's and the card function's shares of those pins.
 COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --no-header --no-annotate
 LAMBDA := --constraint constraints.txt --python-version 3.13 --python-platform linux

@@ -120,9 +120,6 @@ Resources:
       AutoDeploy: true
       DefaultRouteSettings: {ThrottlingRateLimit: 200, ThrottlingBurstLimit: 400}
 
-  AlarmTopic:
-    Type: AWS::SNS::Topic
-
 Outputs:
   ApiId:
     Value: !Ref HttpApi

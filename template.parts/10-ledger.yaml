@@ -214,20 +214,25 @@ Resources:
               Action: dynamodb:UpdateItem
               Resource: !GetAtt ExportsTable.Arn
             - Effect: Allow
-              Action: sqs:ChangeMessageVisibility
+              Action:
+                - sqs:ReceiveMessage
+                - sqs:DeleteMessage
+                - sqs:ChangeMessageVisibility
+                - sqs:GetQueueAttributes
               Resource: !GetAtt ExportsQueue.Arn
             - Effect: Allow
               Action: [s3:GetObject, s3:PutObject]
               Resource: !Sub ${ExportsBucket.Arn}/*
-      Events:
-        Queue:
-          Type: SQS
-          Properties:
-            Queue: !GetAtt ExportsQueue.Arn
-            BatchSize: 1
-            Enabled: !If [TriggersOn, true, false]
-            ScalingConfig: {MaximumConcurrency: 2}
-            FunctionResponseTypes: [ReportBatchItemFailures]
+
+  ExportMapping:
+    Type: AWS::Lambda::EventSourceMapping
+    Properties:
+      FunctionName: !Ref ExportFunction
+      EventSourceArn: !GetAtt ExportsQueue.Arn
+      BatchSize: 1
+      ScalingConfig: {MaximumConcurrency: 2}
+      FunctionResponseTypes: [ReportBatchItemFailures]
+      Enabled: !If [TriggersOn, true, false]
 
   ExportLogs:
     Type: AWS::Logs::LogGroup

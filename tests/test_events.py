@@ -17,9 +17,7 @@ def test_every_function_has_an_event():
 @pytest.mark.parametrize("path", EVENTS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_an_event_is_answered_in_the_shape_that_its_sender_expects(world, path):
     event = json.loads(path.read_text())
-    deployed = world.deployment.resources("AWS::Lambda::Function").values()
-    names = (name.removeprefix(f"{world.deployment.stack.name}-") for name in sorted(deployed))
-    function = next(name for name in names if name.partition("-")[0] == path.parent.name)
+    function = path.parent.name
 
     world.settings["EDGE_SECRET"] = "local"
     reply = world.invoke(function, event)

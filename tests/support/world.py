@@ -153,8 +153,7 @@ class World:
 
     def cold_start(self, function):
         """A new instance of a function, which later calls then find warm."""
-        folder = function.partition("-")[0]
-        module = importlib.import_module(f"functions.{folder}.handler")
+        module = importlib.import_module(f"functions.{function}.handler")
         self._handlers[function] = module.connect(self.runtime(function))
         return self._handlers[function]
 

@@ -1,6 +1,6 @@
 """Commands about money."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -8,22 +8,19 @@ from sekisho.cli.options import Json, Local, StackName, chosen_stack
 from sekisho.cli.output import show, show_rows
 from sekisho.core.money import parse_yen, to_yen
 
-if TYPE_CHECKING:
-    from sekisho.ledger.audit import Audit
-
 app = typer.Typer()
-
-_SIDES = ("payer", "payee", "platform")
 
 
 @app.command()
 def audit(local: Local = None, stack: StackName = None, as_json: Json = False) -> None:
     """Recompute the books from the entries. Exits with 1 on any difference."""
+    from sekisho.feed.audit import audit_vouchers
     from sekisho.ledger.audit import audit as audit_books
 
     target = chosen_stack(local, stack)
     result = audit_books(target.runtime("close"))
-    legs = {f"{side}_jpy": to_yen(result.legs_micro_yen[side]) for side in _SIDES}
+    result.differences += audit_vouchers(target.runtime("sweeper"))
+    legs = {f"{side}_jpy": to_yen(amount) for side, amount in result.legs_micro_yen.items()}
     summary = {
         "ok": not result.differences,
         "entries": result.entries,
@@ -31,24 +28,8 @@ def audit(local: Local = None, stack: StackName = None, as_json: Json = False) -
         "closed_periods": result.balances,
         "differences": result.differences,
     }
-    show(summary, "\n".join(audit_report(result)), as_json=as_json)
+    show(summary, "\n".join(result.report()), as_json=as_json)
     raise typer.Exit(1 if result.differences else 0)
-
-
-def audit_report(result: "Audit") -> list[str]:
-    payers, payees, platform = (to_yen(result.legs_micro_yen[side]) for side in _SIDES)
-    return [
-        f"{result.entries:,} entries: "
-        f"payers {payers:,}, publishers {payees:,}, platform {platform:,} yen",
-        *(
-            f"{each.period}: invoices {each.invoices_yen:,} = payouts {each.payouts_yen:,}"
-            f" + platform {each.platform_yen:,} + tax {each.tax_yen:,}"
-            f" + rounding {each.rounding_yen:,}"
-            for each in result.balances
-        ),
-        *result.differences,
-        "The books do NOT balance." if result.differences else "The books balance.",
-    ]
 
 
 @app.command()
@@ -119,10 +100,10 @@ def credit(
 
     entry = issue_credit(
         chosen_stack(local, stack).runtime("close"),
-        payer=account.strip().lower(),
+        payer=account,
         micro_yen=parse_yen(yen),
         reason=reason,
-        payee=site.strip().lower(),
+        payee=site,
         payee_micro_yen=parse_yen(site_yen),
         reference=reference,
     )

@@ -1,17 +1,22 @@
-"""`sekisho up`."""
+"""`sekisho up` and `sekisho demo`."""
 
+import os
+import shlex
 import signal
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Annotated
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from sekisho.cli.options import Json
 from sekisho.cli.output import show
 from sekisho.core.errors import Invalid
+
+if TYPE_CHECKING:
+    from sekisho.sandbox.running import Sandbox
 
 app = typer.Typer()
 
@@ -32,21 +37,62 @@ def up(
     """Start an empty sandbox on loopback, and run until interrupted."""
     from sekisho.sandbox.running import sandbox
 
-    with until_interrupted(), sandbox(directory, _parameters(settings or [])) as running:
-        described = running.described()
-        lines = [f"{name:17}{value}" for name, value in described.items()]
-        lines += ["", f"Ready. In another shell: export SEKISHO_LOCAL={directory.resolve()}"]
-        show(described, "\n".join(lines), as_json=as_json)
-        threading.Event().wait()
+    _interrupt_on_signals()
+    with suppress(KeyboardInterrupt), sandbox(directory, _parameters(settings or [])) as running:
+        _stay_up(running, as_json=as_json)
 
 
-@contextmanager
-def until_interrupted() -> Iterator[None]:
+@app.command()
+def demo(
+    keep: Annotated[
+        bool, typer.Option("--keep", help="Stay up afterwards, to look around.")
+    ] = False,
+    provider_url: Annotated[
+        str | None, typer.Option(help="An OpenAI-compatible server, in place of the sample.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="That server's model.")] = None,
+    origin: Annotated[str | None, typer.Option(help="A site, in place of the sample.")] = None,
+) -> None:
+    """Run every service in a sandbox with samples, and show what happened.
+
+    A key for --provider-url is read from SEKISHO_PROVIDER_KEY.
+    """
+    from rich.console import Console
+
+    from sekisho.sandbox.demo import books, crawl, feed, insights
+    from sekisho.sandbox.demo.stage import Choices, Stage
+    from sekisho.sandbox.running import sandbox
+
+    if bool(provider_url) != bool(model):
+        raise Invalid("--provider-url and --model go together")
+    choices = Choices(provider_url, model, os.environ.get("SEKISHO_PROVIDER_KEY"), origin)
+    _interrupt_on_signals()
+    with ExitStack() as parts:
+        folder = Path(parts.enter_context(TemporaryDirectory(prefix="sekisho-demo-")))
+        typer.echo("Deploying template.yaml to a local emulator. Nothing here touches AWS.")
+        running = parts.enter_context(sandbox(folder))
+        stage = Stage(running, choices, Console(highlight=False), parts)
+        for scene in (feed, crawl, insights, books):
+            scene.play(stage)
+        if keep:
+            typer.echo()
+            with suppress(KeyboardInterrupt):
+                _stay_up(running, as_json=False)
+
+
+def _stay_up(running: "Sandbox", *, as_json: bool) -> None:
+    described = running.described()
+    folder = shlex.quote(str(running.directory.resolve()))
+    lines = [f"{name:17}{value}" for name, value in described.items()]
+    lines += ["", f"Ready; Ctrl-C stops it. In another shell: export SEKISHO_LOCAL={folder}"]
+    show(described, "\n".join(lines), as_json=as_json)
+    threading.Event().wait()
+
+
+def _interrupt_on_signals() -> None:
     # SIGINT is set too, because a shell starts its background jobs with it ignored.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
-        yield
 
 
 def _parameters(settings: list[str]) -> dict[str, str]:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from sekisho.cli import books, feed, insights, local, operations
+from sekisho.cli import books, dead_letters, feed, insights, local, operations
 from sekisho.cli.output import printable
 from sekisho.core.errors import Invalid, SekishoError
 
@@ -20,6 +20,7 @@ app.add_typer(operations.app)
 app.add_typer(books.app)
 app.add_typer(feed.app, name="feed", help="Partners and their tasks.")
 app.add_typer(insights.app, name="insights", help="Data sources, tenants and grants.")
+app.add_typer(dead_letters.app, name="dead-letters", help="Messages that failed too often.")
 
 _SHARED_OPTIONS = {"--local": 2, "--stack": 2, "--json": 1}
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from sekisho.cli.options import Json, Local, StackName, chosen_stack
-from sekisho.cli.output import show
+from sekisho.cli.output import show, show_rows
 from sekisho.core import jsontext
 from sekisho.core.errors import Invalid
 
@@ -21,11 +21,51 @@ def run(
 ) -> None:
     """Run one scheduled job now, and wait for it."""
     target, job = chosen_stack(local, stack), job.strip().lower()
-    jobs = target.outputs["Jobs"].split(",")
-    if job not in jobs:
-        raise Invalid(f"there is no job {job!r}; the jobs are {', '.join(jobs)}")
+    if job not in target.jobs:
+        raise Invalid(f"there is no job {job!r}; the jobs are {', '.join(target.jobs)}")
     summary = target.invoke(job, {"manual": True})
     figures = ", ".join(
         f"{name} {jsontext.dumps(value).decode()}" for name, value in summary.items()
     )
     show(summary, f"{job}: {figures or 'done'}", as_json=as_json)
+
+
+@app.command()
+def status(local: Local = None, stack: StackName = None, as_json: Json = False) -> None:
+    """Show the backlog, tasks in doubt, dead letters and each job's last success."""
+    from sekisho.core.dead_letters import DeadLetters
+    from sekisho.core.jobs import last_successes
+    from sekisho.feed.status import standings
+
+    target = chosen_stack(local, stack)
+    runtime = target.runtime("sweeper")
+    partners = [standing._asdict() for standing in standings(runtime)]
+    letters, succeeded = DeadLetters(target).counts(), last_successes(runtime)
+    jobs = {job: succeeded.get(job) for job in target.jobs}
+    if as_json:
+        totals = {name: sum(each[name] for each in partners) for name in ("backlog", "in_doubt")}
+        show(
+            {**totals, "partners": partners, "dead_letters": letters, "jobs": jobs},
+            "",
+            as_json=True,
+        )
+        return
+    show_rows(partners, as_json=False, empty="No feed partners.")
+    typer.echo()
+    waiting = [{"queue": name, "dead_letters": count} for name, count in letters.items() if count]
+    show_rows(waiting, as_json=False, empty="No dead letters.")
+    typer.echo()
+    show_rows(
+        [{"job": job, "last_success": at} for job, at in jobs.items()], as_json=False, empty=""
+    )
+
+
+@app.command()
+def doctor(local: Local = None, stack: StackName = None, as_json: Json = False) -> None:
+    """Check a stack end to end, and say what to do. Exits with 1 if a check fails."""
+    from sekisho.cli.checkup import Checkup, Grade
+
+    findings = Checkup(chosen_stack(local, stack)).findings()
+    lines = (f"{each.grade:5} {each.check}{each.advice and ': '}{each.advice}" for each in findings)
+    show([each._asdict() for each in findings], "\n".join(lines), as_json=as_json)
+    raise typer.Exit(any(each.grade is Grade.FAIL for each in findings))

@@ -20,9 +20,10 @@ _LONGEST_INVOCATION_S = 910
 
 
 class Stack:
-    """A `function` is named by its folder under `functions/`, plus `-x` if it is deployed often."""
+    """A `function` is named by its folder under `functions/`."""
 
-    def __init__(self, name: str, aws: Clients) -> None:
+    def __init__(self, name: str, aws: Clients, *, is_local: bool = False) -> None:
+        self.is_local = is_local
         self.name = name
         self.aws = aws
 
@@ -33,12 +34,24 @@ class Stack:
         except (FileNotFoundError, NotADirectoryError):
             hint = f"start one with `sekisho up --dir {directory}`"
             raise NotFound(f"no sandbox is running in {directory}; {hint}") from None
-        return cls(described["stack_name"], local_clients(described["aws_endpoint_url"]))
+        return cls(
+            described["stack_name"], local_clients(described["aws_endpoint_url"]), is_local=True
+        )
 
     @cached_property
-    def outputs(self) -> dict[str, str]:
+    def description(self) -> dict[str, Any]:
         reply = call(self.aws("cloudformation"), "describe_stacks", StackName=self.name)
-        return {each["OutputKey"]: each["OutputValue"] for each in reply["Stacks"][0]["Outputs"]}
+        return dict(reply["Stacks"][0])
+
+    @property
+    def outputs(self) -> dict[str, str]:
+        return {each["OutputKey"]: each["OutputValue"] for each in self.description["Outputs"]}
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        return {
+            each["ParameterKey"]: each["ParameterValue"] for each in self.description["Parameters"]
+        }
 
     @property
     def jobs(self) -> list[str]:
@@ -64,6 +77,13 @@ class Stack:
             for each in listed
             if each["ResourceType"] == kind
         }
+
+    def consumers(self) -> list[str]:
+        """The functions that a queue feeds."""
+        ours = self.resources("AWS::Lambda::EventSourceMapping").values()
+        found = (call(self.aws("lambda"), "get_event_source_mapping", UUID=each) for each in ours)
+        names = {mapping["FunctionArn"].rpartition(":")[2] for mapping in found}
+        return sorted(name.removeprefix(f"{self.name}-") for name in names)
 
     def configuration(self, function: str) -> dict[str, Any]:
         try:

@@ -1,0 +1,79 @@
+"""`sekisho up`, as a user runs it."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import httpx
+import pytest
+
+from sekisho.core.aws import AwsError
+from sekisho.core.items import Key
+from sekisho.core.writes import Delete
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
+REAL_LOOKING = {
+    "AWS_PROFILE": "no-such-profile",
+    "AWS_ACCESS_KEY_ID": "AKIAUSERSOWNKEY00000",
+    "AWS_SECRET_ACCESS_KEY": "the-users-own-secret",
+    "AWS_REGION": "eu-west-1",
+}
+
+
+def processes_of(endpoint_url):
+    """The environments of the emulator at that address, and of its functions."""
+    mark = f"GATEWAY_PORT={urlsplit(endpoint_url).port}\0".encode()
+    found = []
+    for path in Path("/proc").glob("[0-9]*/environ"):
+        try:
+            found.append(path.read_bytes())
+        except OSError:
+            continue
+    return [environment for environment in found if mark in environment]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_up_ignores_the_users_credentials_and_leaves_no_process(
+    tmp_path, sekisho, monkeypatch, ending
+):
+    for name, value in REAL_LOOKING.items():
+        monkeypatch.setenv(name, value)
+    command = [sys.executable, "-m", "sekisho", "up", "--dir", tmp_path]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as up:
+        try:
+            eventually((tmp_path / "stack.json").exists)
+            stack = json.loads((tmp_path / "stack.json").read_text())
+            assert httpx.get(f"{stack['api_url']}/v1/billing/usage").status_code == 401
+            assert json.loads(sekisho("--local", tmp_path, "audit", "--json").stdout)["ok"]
+            running = processes_of(stack["aws_endpoint_url"])
+            assert len(running) > 1
+            assert not any(b"the-users-own-secret" in environment for environment in running)
+        finally:
+            os.kill(up.pid, ending)
+    eventually(lambda: not processes_of(stack["aws_endpoint_url"]), timeout_s=10)
+    if ending != signal.SIGKILL:
+        assert (up.returncode, (tmp_path / "stack.json").exists()) == (0, False)
+
+
+def test_a_second_sandbox_in_the_same_folder_is_refused(sandbox, sekisho):
+    assert "already running" in sekisho("up", "--dir", sandbox.directory, status=1).stderr
+    assert (sandbox.directory / "stack.json").exists()
+
+
+def test_a_command_never_guesses_its_stack(sekisho):
+    assert "SEKISHO_LOCAL" in sekisho("audit", status=2).stderr
+
+
+def test_no_function_may_delete_an_entry(world):
+    prefix = f"{world.deployment.stack.name}-"
+    for name in world.deployment.resources("AWS::Lambda::Function").values():
+        with pytest.raises(AwsError, match="not authorized"):
+            world.runtime(name.removeprefix(prefix)).table("ENTRIES_TABLE").write(
+                Delete(Key("crw_1"))
+            )
