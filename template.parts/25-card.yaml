@@ -1,0 +1,40 @@
+Resources:
+  # ============================= Answer cards =============================
+
+  CardsBucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: Retain # CloudFormation cannot delete a bucket that holds anything
+    UpdateReplacePolicy: Retain
+    Properties:
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+      LifecycleConfiguration:
+        Rules:
+          - Status: Enabled
+            ExpirationInDays: 7 # no signed link lasts longer
+
+  CardFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-card
+      CodeUri: functions/card/
+      Timeout: 15
+      MemorySize: 1769
+      LoggingConfig: {LogGroup: !Ref CardLogs}
+      Environment:
+        Variables:
+          CARDS_BUCKET: !Ref CardsBucket
+      Policies:
+        - Statement:
+            - Effect: Allow
+              Action: [s3:GetObject, s3:PutObject]
+              Resource: !Sub ${CardsBucket.Arn}/*
+
+  CardLogs:
+    Type: AWS::Logs::LogGroup
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties: {RetentionInDays: !Ref LogRetentionDays}
