@@ -107,7 +107,9 @@ def test_typst_markup_in_an_answer_is_printed_and_not_run():
 
 
 def test_bold_beside_japanese_brackets_loses_its_asterisks():
-    assert last_line("これは**「良い」**です")[2] == pytest.approx(last_line("これは「良い」です")[2], abs=8)
+    assert last_line("これは**「良い」**です")[2] == pytest.approx(
+        last_line("これは「良い」です")[2], abs=8
+    )
 
 
 @pytest.mark.parametrize(

@@ -133,13 +133,13 @@ def _language_name(tag: str) -> str:
 @cache
 def _countries() -> dict[str, str]:
     """Alpha-2 codes by folded name or code."""
-    codes = {code for code in _english().territories if code.isalpha()} - _NOT_COUNTRIES
+    codes = set(filter(str.isalpha, map(str, _english().territories))) - _NOT_COUNTRIES
     aliases = get_global("territory_aliases")  # alpha-3 and numeric codes, and UK
-    names = {alias: now[0] for alias, now in aliases.items() if len(now) == 1}
+    names: dict[object, object] = {alias: now[0] for alias, now in aliases.items() if len(now) == 1}
     for locale in _NAMING_LOCALES:
         names |= {name: code for code, name in Locale(locale).territories.items()}
     names |= _OTHER_NAMES | {code: code for code in codes}
-    return {_folded(name): code for name, code in names.items() if code in codes}
+    return {_folded(str(name)): str(code) for name, code in names.items() if code in codes}
 
 
 @cache

@@ -10,6 +10,7 @@ from markdown_it.tree import SyntaxTreeNode
 from sekisho.feed.card.cards import Card
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+_DEEPEST = 16  # the parser drops what lies deeper than 20 levels, so such text is shown as it is
 # CommonMark leaves these as they are where CJK punctuation touches them, as in **「これ」**は.
 _MISSED_BOLD = re.compile(r"\*\*([^*\s](?:[^*]*[^*\s])?)\*\*")
 _UNBROKEN = re.compile(r"[!-\u02ff\u0370-\u052f]{24,}")
@@ -24,13 +25,23 @@ def outline(card: Card) -> dict[str, Any]:
         "source": _drawable(" · ".join(filter(None, (card.platform, card.model, market)))),
         "language": _language(card),
         "prompt": _passage(card.prompt),
-        "answer": _node(SyntaxTreeNode(_MARKDOWN.parse(card.text))),
+        "answer": _answer(card.text),
         "references": [
             {"number": each.number, "title": _passage(each.title), "url": _drawable(each.url)}
             for each in card.references
         ],
         "shortened": card.shortened,
     }
+
+
+def _answer(text: str) -> dict[str, Any]:
+    tokens = _MARKDOWN.parse(text)
+    levels = (each.level for token in tokens for each in (token, *(token.children or ())))
+    if max(levels, default=0) > _DEEPEST:
+        return _leaf("paragraph", text) | {"rtl": _reads_leftwards(text)}
+    root = SyntaxTreeNode(tokens)
+    words = "".join(each.content for each in root.walk() if each.type == "text")
+    return _node(root) | {"rtl": _reads_leftwards(words)}
 
 
 def _node(node: SyntaxTreeNode) -> dict[str, Any]:
@@ -40,9 +51,6 @@ def _node(node: SyntaxTreeNode) -> dict[str, Any]:
     if node.type in ("code_inline", "code_block", "fence"):
         return _leaf(node.type, node.content.rstrip("\n"))
     branch = _branch(node.type, [_node(child) for child in node.children])
-    if node.is_root:
-        words = (each.content for each in node.walk() if each.type == "text")
-        return branch | {"rtl": _reads_leftwards("".join(words))}
     return branch | {"start": node.attrs.get("start", 1)}
 
 

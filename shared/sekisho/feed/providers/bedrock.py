@@ -11,13 +11,13 @@ from msgspec import Struct, field
 
 from sekisho.core.messages import Reply, Request
 from sekisho.feed.providers import faults
-from sekisho.feed.providers.answers import Question, Reference, Usage
-from sekisho.feed.providers.faults import Fault
+from sekisho.feed.providers.answers import ErrorCode, Question, Reference, Usage
+from sekisho.feed.providers.faults import Fault, Remedy
 from sekisho.feed.providers.readings import Call, Count, Reading, parsed, post
 from sekisho.feed.providers.routes import Route
 
 # A cross-region inference profile can be called only from within its own geography.
-_GEOGRAPHIES = {
+_GEOGRAPHIES: dict[str, tuple[str | tuple[str, ...], str]] = {
     "us": ("us-", "us-east-1"),
     "eu": ("eu-", "eu-central-1"),
     "apac": ("ap-", "ap-northeast-1"),
@@ -47,8 +47,9 @@ def call(route: Route, question: Question, country: str) -> Call:
 def signed(request: Request, region: str, session: Session) -> Request:
     """With the function's own role."""
     draft = AWSRequest(request.method, request.url, dict(request.headers), request.body)
-    credentials = session.get_credentials().get_frozen_credentials()
-    SigV4Auth(credentials, "bedrock", region).add_auth(draft)
+    if not (credentials := session.get_credentials()):
+        raise Fault(ErrorCode.PROVIDER_ERROR, "has neither a key nor a role", Remedy.FIX_ACCOUNT)
+    SigV4Auth(credentials.get_frozen_credentials(), "bedrock", region).add_auth(draft)
     return Request(request.method, request.url, draft.headers.items(), request.body)
 
 
