@@ -51,7 +51,7 @@ def _node(node: SyntaxTreeNode) -> dict[str, Any]:
     if node.type in ("code_inline", "code_block", "fence"):
         return _leaf(node.type, node.content.rstrip("\n"))
     branch = _branch(node.type, [_node(child) for child in node.children])
-    return branch | {"start": node.attrs.get("start", 1)}
+    return branch | {"start": node.attrs.get("start", 1)} if node.type == "ordered_list" else branch
 
 
 def _branch(kind: str, children: list[dict[str, Any]]) -> dict[str, Any]:
