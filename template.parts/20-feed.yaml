@@ -303,6 +303,7 @@ Resources:
           COURIER_QUEUE: !Ref CourierQueue
           FEED_REQUESTS_PER_MINUTE: !Ref FeedRequestsPerMinute
           GEMINI_GROUNDING: !Ref GeminiGrounding
+          CARD_FUNCTION: !Ref CardFunction
           LANE_OPENAI: !Ref OpenAiLane
           LANE_ANTHROPIC: !Ref AnthropicLane
           LANE_GEMINI: !Ref GeminiLane
@@ -326,6 +327,9 @@ Resources:
                 - sqs:ChangeMessageVisibility
                 - sqs:GetQueueAttributes
               Resource: !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${AWS::StackName}-lane-*
+            - Effect: Allow
+              Action: lambda:InvokeFunction
+              Resource: !GetAtt CardFunction.Arn
             # An inference profile routes to its model in any region.
             - Effect: Allow
               Action: bedrock:InvokeModel

@@ -5,6 +5,7 @@ from sekisho.feed.operating import cautions
 from sekisho.feed.partner import Partner
 from sekisho.sandbox.samples.provider import Behaviour
 from tests.support.feed import MODEL, offer, settings
+from tests.support.lambdas import FakeLambda
 
 KEYLESS = MODEL | {"api_key": ""}
 
@@ -145,6 +146,22 @@ def test_gemini_searches_only_if_the_operator_allows_it(feed, allowed):
     (asked,) = [each for each in feed.world.web.requests if "ai.example" in each.url]
     assert ("tools" in asked.json()) == allowed
     assert bool(cautions(feed.operator, Partner.model_validate(settings(models=models)))) != allowed
+
+
+def test_a_card_is_linked_only_for_a_partner_that_asks_and_its_failure_spoils_no_answer(feed):
+    feed.world.clients["lambda"] = FakeLambda(feed.world)
+    feed.run(offer("plain"))
+    feed.add(card=True)
+    feed.run(offer("drawn"))
+    feed.world._handlers["card"] = lambda event, deadline: 1 / 0
+    feed.run(offer("undrawn"))
+    assert [each.task_id for each in feed.gateway.results if "cardUrl" in each.body] == ["drawn"]
+    assert feed.billed() == ["drawn", "plain", "undrawn"]
+
+
+@pytest.mark.parametrize("function", ["executor", "courier"])
+def test_an_empty_batch_is_answered(world, function):
+    assert world.invoke(function, {"Records": []}) == {"batchItemFailures": []}
 
 
 def test_no_secret_reaches_a_table_or_a_log(feed):

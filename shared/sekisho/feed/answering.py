@@ -10,6 +10,7 @@ from sekisho.core.clock import Deadline
 from sekisho.core.ids import digest
 from sekisho.core.runtime import Runtime
 from sekisho.feed.allowlist import Allowlist
+from sekisho.feed.card.client import Cards
 from sekisho.feed.offers import Order, read_order
 from sekisho.feed.partner import LONGEST_ASK_S, Partner
 from sekisho.feed.providers.answers import Answer, ErrorCode, Failure
@@ -31,6 +32,7 @@ class Answering:
         self._tasks = Tasks(runtime)
         self._texts = Texts(runtime)
         self._sourcing = Sourcing(runtime)
+        self._cards = Cards(runtime)
 
     def answer(self, ref: TaskRef, last_start: Deadline) -> bool:
         """False if it could not be started by `last_start`, so that its message must come again."""
@@ -73,6 +75,9 @@ class Answering:
             self._fail(leased, outcome)
             return True
         result = _result(order, outcome, cached=bool(cached))
+        card_name = f"{task.ref.code}-{leased.attempts}"
+        if partner.card and (url := self._cards.link(card_name, order.question, outcome)):
+            result["cardUrl"] = url
         terms = _terms(partner, order, outcome, cached=bool(cached))
         text = jsontext.dumps({"result": result, "terms": terms})
         self._texts.put(answer_key(leased, leased.attempts), text, until=task.texts_until)

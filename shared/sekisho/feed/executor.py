@@ -27,7 +27,8 @@ class Executor:
         self._answering = Answering(runtime)
 
     def handle(self, event: Event, deadline: Deadline) -> dict[str, Any]:
-        delivered = received(event)
+        if not (delivered := received(event)):
+            return redeliver([])
         lane = self._queues.lane(task_in(delivered[0]).platform)
         last_start = deadline.sooner_by(LEASE_S)
         undone: list[Received] = []
