@@ -25,17 +25,12 @@ app.add_typer(dead_letters.app, name="dead-letters", help="Messages that failed 
 _SHARED_OPTIONS = {"--local": 2, "--stack": 2, "--json": 1}
 
 
-def main(arguments: list[str] | None = None) -> None:
+def run(arguments: list[str]) -> None:
     try:
-        app(_options_last(sys.argv[1:] if arguments is None else arguments), prog_name="sekisho")
+        app(_options_last(arguments), prog_name="sekisho")
     except SekishoError as error:
         typer.echo(f"sekisho: {printable(str(error))}", err=True)
         sys.exit(2 if isinstance(error, Invalid) else 1)
-    except ModuleNotFoundError as error:
-        typer.echo(
-            f'sekisho: {error.name} is missing; install with pip install ".[local]"', err=True
-        )
-        sys.exit(1)
 
 
 def _options_last(arguments: list[str]) -> list[str]:
