@@ -20,7 +20,7 @@ _ROWS = {
     "45 KB, signed": (Case(signed=True), 2),
     "45 KB, 300 keys and sites": (Case(parties=300), 2),
     "1 KB": (Case(size=1000), 2),
-    "4 MB": (Case(size=4_000_000, requests=50), None),
+    "4 MB": (Case(size=4_000_000, requests=100), 2),
     "45 KB, instant origin": (Case(origin_ms=0), 10),
 }
 _RIVALS = {"the x402 middleware": (X402, 5), "the inline recipe": (INLINE, 10)}
@@ -34,7 +34,7 @@ def measure() -> Iterator[Figure]:
             yield Figure(f"proxy added p50, {name}", p50, "ms")
             yield Figure(f"proxy added p99, {name}", p99[name], "ms", at_most=most_ms)
         for name, (handler, least) in _RIVALS.items():
-            p50, theirs = _added_ms(address, Case(handler, requests=150))
+            p50, theirs = _added_ms(address, Case(handler, requests=100))
             yield Figure(f"added p50 of {name}", p50, "ms")
             yield Figure(f"added p99 of {name}", theirs, "ms")
             ratio = theirs / p99["45 KB, billable"]

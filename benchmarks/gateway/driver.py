@@ -31,7 +31,7 @@ class Case:
     free: bool = False
     signed: bool = False
     parties: int = 1
-    requests: int = 300
+    requests: int = 200
 
 
 def environment(address: str, handler: str) -> dict[str, str]:

@@ -103,7 +103,8 @@ class _Bounded(httpcore.NetworkStream):
         self._stream = stream
 
     def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
-        return self._stream.read(max_bytes, _remaining_s(httpcore.ReadTimeout))
+        # httpcore asks for 64 KB at a time, but takes more, and each read has a cost of its own.
+        return self._stream.read(4 * max_bytes, _remaining_s(httpcore.ReadTimeout))
 
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
         # In slices, because the socket's timeout starts again with each partial send.

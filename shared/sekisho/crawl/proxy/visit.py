@@ -2,10 +2,11 @@
 
 import hmac
 import string
-from binascii import a2b_base64, b2a_base64
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, unquote
+
+import pybase64
 
 from sekisho.core.entry import Event
 from sekisho.core.messages import Reply
@@ -95,7 +96,7 @@ def read_visit(event: Event, edge_secret: str) -> Visit:
         address=given["x-sekisho-address"],
         tenant=tenant,
         headers=headers,
-        body=a2b_base64(body) if event.get("isBase64Encoded") else body.encode(),
+        body=pybase64.b64decode(body) if event.get("isBase64Encoded") else body.encode(),
     )
 
 
@@ -113,7 +114,7 @@ def result_of(reply: Reply) -> dict[str, Any]:
         "statusCode": reply.status,
         "headers": headers,
         "cookies": cookies,
-        "body": b2a_base64(reply.body, newline=False).decode("ascii"),
+        "body": pybase64.b64encode_as_string(reply.body),
         "isBase64Encoded": True,
     }
 
