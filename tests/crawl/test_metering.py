@@ -245,3 +245,14 @@ def test_an_unreadable_message_goes_to_the_dead_letters_without_holding_up_other
 
     assert sorted(message.body for message in world.dead_letters) == sorted(bad)
     assert not audit(gateway.operator).differences
+
+
+def test_raising_a_cap_that_was_reached_lets_crawls_through_again(gateway, world):
+    gateway.site()
+    key, secret = gateway.key(free_tier_limit=0, monthly_cap_micro_yen=1_200_000)
+    assert [gateway.get(key=secret).status for _ in range(3)] == [200, 402, 402]
+
+    gateway.change(key, monthly_cap_micro_yen=2_400_000)
+    world.clock.sleep(5)
+
+    assert [gateway.get(key=secret).status for _ in range(2)] == [200, 402]

@@ -313,3 +313,14 @@ def test_a_store_that_hangs_delays_a_page_by_a_bounded_time(gateway, world, stor
     released.set()
 
     assert (reply.status, reply.body, charge(reply)) == (200, ARTICLE, "none")
+
+
+def test_raising_a_limit_that_was_reached_takes_effect_within_5_s(gateway, world):
+    gateway.site()
+    key, secret = gateway.key(ip_rpm=1)
+    assert [gateway.get(key=secret).status for _ in range(2)] == [200, 429]
+
+    gateway.change(key, ip_rpm=10)
+    world.clock.sleep(5)
+
+    assert gateway.get(key=secret).status == 200

@@ -29,7 +29,7 @@ Recheck: TypeAlias = Callable[[], Callable[[], bool]]
 
 
 class Outdated(Exception):
-    """The site or the key has changed since the plan was made from memory."""
+    """The site or the key has, or may have, changed since the plan was made from memory."""
 
 
 @dataclass(frozen=True)
@@ -68,10 +68,9 @@ class Passage:
     def run(self, recheck: Recheck | None = None) -> tuple[Page, Reservation | None]:
         """The page, and its sale if it is charged for. Raises `Refusal` or `Outdated`."""
         self._recheck = recheck
-        self._services.limits.refuse_if_known_full(self._limits, self._began)
+        self._refuse_at_once_if_known()
         if not (selling := self._selling):
             return self._services.origins.linked(self._page()), None
-        selling.refuse_if_known_capped()
         try:
             page = self._services.origins.linked(self._page())
             if self._is_for_sale(page) and (reservation := selling.close()):
@@ -86,6 +85,16 @@ class Passage:
             raise
         self._services.afterwards.do(selling.cancel)
         return page, None
+
+    def _refuse_at_once_if_known(self) -> None:
+        try:
+            self._services.limits.refuse_if_known_full(self._limits, self._began)
+            if self._selling:
+                self._selling.refuse_if_known_capped()
+        except Refusal:
+            if self._recheck:  # the limit or the cap may have been raised since
+                raise Outdated from None
+            raise
 
     def _page(self) -> Page:
         """The checks run beside the fetch, unless the fetch itself could do harm."""
