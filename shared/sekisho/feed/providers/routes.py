@@ -102,5 +102,7 @@ class Route(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         return self.platform not in (Platform.GEMINI, *_WITHOUT_SEARCH)
 
     def url(self, path: str) -> str:
-        base = self.base_url or _BASES[self.platform].format(region=self.aws_region)
-        return base.rstrip("/").removesuffix(path) + path
+        own = _BASES.get(self.platform, "").format(region=self.aws_region)
+        base = self.base_url.rstrip("/").removesuffix(path)
+        # Some vendors' SDKs take the bare host, so that is what people copy.
+        return (own if not base or own.startswith(f"{base}/") else base) + path

@@ -113,6 +113,25 @@ def generated(draft: Draft) -> object:
     }
 
 
+def interaction(draft: Draft) -> object:
+    annotations = [{"type": "url_citation", **source} for source in draft.citations]
+    part = {"type": "text", "text": draft.text, "annotations": annotations}
+    search = [
+        {"type": "google_search_call", "arguments": {"queries": ["sample"]}},
+        {"type": "google_search_result", "is_error": False},
+    ]
+    return {
+        "object": "interaction",
+        "model": draft.model,
+        "status": draft.pick("completed", "incomplete", "incomplete"),
+        "steps": [{"type": "model_output", "content": [part]}, *(search if draft.searched else [])],
+        "usage": {
+            "total_input_tokens": draft.input_tokens,
+            "total_output_tokens": draft.output_tokens,
+        },
+    }
+
+
 def conversed(draft: Draft) -> object:
     content: list[object] = [{"text": draft.text}]
     if draft.searched:

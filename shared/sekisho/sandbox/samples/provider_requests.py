@@ -138,6 +138,20 @@ def _generate(request: Request) -> Understood:
     return Understood(_model_in(request.url), system, prompt, bool(body.tools))
 
 
+class _Interact(_Strict):
+    model: Text
+    input: Text
+    system_instruction: str = ""
+    tools: list[dict[Literal["type"], Literal["google_search"]]] = []
+    generation_config: dict[Literal["max_output_tokens"], Limit] = {}
+    store: bool = True
+
+
+def _interact(request: Request) -> Understood:
+    body = json.decode(request.body, type=_Interact)
+    return Understood(body.model, body.system_instruction, body.input, bool(body.tools))
+
+
 class _Spoken(_Strict):
     role: Literal["user"]
     content: tuple[_Part]
@@ -171,5 +185,6 @@ _FORMATS = {
     "/chat/completions": Format(_chat, replies.completion, wants_key=False),
     "/messages": Format(_messages, replies.message),
     ":generateContent": Format(_generate, replies.generated, key_header="x-goog-api-key"),
+    "/interactions": Format(_interact, replies.interaction, key_header="x-goog-api-key"),
     "/converse": Format(_converse, replies.conversed),
 }
