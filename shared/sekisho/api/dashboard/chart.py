@@ -1,4 +1,4 @@
-"""The geometry of a bar chart, in percentages, so that it fits any width and its text does not shrink."""
+"""A bar chart in percentages, so that it fits any width while its text keeps its size."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

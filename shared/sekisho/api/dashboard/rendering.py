@@ -26,7 +26,11 @@ PAGE_HEADERS = {
 }
 
 _FOLDER = Path(__file__).parent
-_MEDIA_TYPES = {"style.css": "text/css", "buttons.js": "text/javascript", "mark.svg": "image/svg+xml"}
+_MEDIA_TYPES = {
+    "style.css": "text/css",
+    "buttons.js": "text/javascript",
+    "mark.svg": "image/svg+xml",
+}
 _STATIC = {name: (_FOLDER / "static" / name).read_bytes() for name in _MEDIA_TYPES}
 _STATIC_URLS = {name: f"/static/{name}?{digest(body)[:12]}" for name, body in _STATIC.items()}
 

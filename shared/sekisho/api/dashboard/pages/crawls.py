@@ -99,4 +99,6 @@ def _listing(visit: Visit, selection: Selection, cursor: str, **whose: Any) -> R
 
 def _download(visit: Visit, owner: str, selection: Selection) -> Response:
     result = crawls_csv(visit.runtime, owner, selection)
-    return visit.reply(result) if isinstance(result, Response) else visit.go(f"/exports/{result.id}")
+    return (
+        visit.reply(result) if isinstance(result, Response) else visit.go(f"/exports/{result.id}")
+    )

@@ -91,6 +91,13 @@ def replace_token(visit: Visiting, site: OwnSite) -> Response:
     return visit.page("secret", site=site, kind="token", secret=token, onward=visit.here)
 
 
+@router.post("/account/close")
+def close(visit: Visiting, site: OwnSite) -> Response:
+    visit.if_refused(account, site)
+    Publishers(visit.runtime).close(site.id, by_operator=visit.by_operator)
+    return visit.done("closed")
+
+
 @router.post("/account/activate", dependencies=OPERATOR_ONLY)
 def activate(visit: Visiting, site: OwnSite) -> Response:
     visit.if_refused(account, site)
