@@ -33,8 +33,13 @@ class Person:
         self.page = page = self.context.new_page()
         self.complaints = []
         page.on("pageerror", self.complaints.append)
-        page.on("console", lambda said: "status of 4" in said.text or self.complaints.append(said))
+        page.on("console", self._heard)
         page.on("request", lambda sent: sent.url.startswith(url) or self.complaints.append(sent))
+
+    def _heard(self, message):
+        refused_page = "status of 4" in message.text and "/static/" not in message.location["url"]
+        if message.type == "error" and not refused_page:
+            self.complaints.append(message.text)
 
     def sign_in(self, token):
         self.page.goto("/")

@@ -1,8 +1,10 @@
 """The dashboard in the world, for a client that keeps cookies and sends forms."""
 
+import asyncio
 import html
 import re
-import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 
 import httpx
 
@@ -49,16 +51,18 @@ def words(reply):
     return " ".join(html.unescape(re.sub("<[^>]*>", " ", main)).split())
 
 
+@contextmanager
 def served(world):
-    """The world's API on loopback, for a browser. Like Lambda, it takes one request at a time."""
-    transport, turn = world_transport(world), threading.Lock()
+    """The world's API on loopback, for a browser. Like Lambda, it has one thread and one loop."""
+    transport, loop = world_transport(world), asyncio.new_event_loop()
 
     def app(request):
         sent = httpx.Request(
             request.method, request.url, headers=request.headers, content=request.body
         )
-        with turn:
-            reply = transport.handle_request(sent)
+        reply = thread.submit(transport.handle_request, sent).result()
         return Reply(reply.status_code, reply.headers.multi_items(), reply.read())
 
-    return serve(app)
+    thread = ThreadPoolExecutor(1, initializer=asyncio.set_event_loop, initargs=(loop,))
+    with closing(loop), thread, serve(app) as url:
+        yield url

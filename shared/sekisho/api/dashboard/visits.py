@@ -1,6 +1,7 @@
 """One request from a browser: who sent it, what they typed, and the ways to answer."""
 
 from collections.abc import Callable
+from datetime import date
 from functools import partial
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -14,6 +15,7 @@ from sekisho.api.dashboard import rendering
 from sekisho.api.dashboard.sessions import Sessions
 from sekisho.api.dashboard.words import LANGUAGES, Words, preferred_language
 from sekisho.api.problems import Problem
+from sekisho.core.calendar import month_of
 from sekisho.core.ids import digest, new_token
 from sekisho.core.runtime import Runtime
 
@@ -56,8 +58,12 @@ class Visit:
         return bool(self.caller and self.caller.is_operator)
 
     @property
+    def today(self) -> date:
+        return self.runtime.calendar.day(self.runtime.clock.now())
+
+    @property
     def this_month(self) -> str:
-        return self.runtime.calendar.month(self.runtime.clock.now())
+        return month_of(self.today)
 
     def sign_in(self, token: str) -> None:
         self.sign_out()
@@ -76,7 +82,7 @@ class Visit:
         """Those of the fields that were not left empty."""
         return {name: self.form[name] for name in names if self.form.get(name, "").strip()}
 
-    def link(self, path: str = "", **changes: object) -> str:
+    def link(self, path: str = "", /, **changes: object) -> str:
         """To `path`, or to this page, with this page's query. None leaves a parameter out."""
         query = {name: value for name, value in (self.query | changes).items() if value}
         return (path or self.here) + (f"?{urlencode(query)}" if query else "")

@@ -34,7 +34,7 @@ async def _asked(
     charge: Literal["", "free", "billable"] = "",
 ) -> Selection:
     """A statement's month, or else days. The page then narrows it to its own account."""
-    period = period_between(*days, today=visit.runtime.calendar.day(visit.runtime.clock.now()))
+    period = period_between(*days, today=visit.today)
     return Selection(
         when=(period.first, period.last) if any(days) else month,
         source=Source.CRAWL,

@@ -55,6 +55,13 @@ def payouts(visit: Visiting, month: str = "", cursor: Cursor = "") -> Response:
     return _closed_month(visit, month, cursor, invoices=False)
 
 
+@router.post("/invoices/paid")
+@router.post("/payouts/paid")
+def mark_paid_today(visit: Visiting) -> Response:
+    Statements(visit.runtime).mark_paid(visit.form.get("number", ""), visit.today)
+    return visit.done("paid")
+
+
 @router.get("/credits")
 def credit_form(visit: Visiting) -> Response:
     account = visit.query.get("account", "")[:200]

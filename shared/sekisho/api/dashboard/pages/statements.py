@@ -65,13 +65,8 @@ def download_statement(visit: Visiting, statement: OwnStatement) -> Response:
 
 @router.get("/statements/{number}")
 def document(visit: Visiting, statement: OwnStatement) -> Response:
-    runtime = visit.runtime
-    return visit.page(
-        "statement",
-        statement=statement,
-        rows=rows(Statements(runtime).lines(statement)),
-        today=runtime.calendar.day(runtime.clock.now()),
-    )
+    lines = Statements(visit.runtime).lines(statement)
+    return visit.page("statement", statement=statement, rows=rows(lines))
 
 
 @router.post("/statements/{number}/paid", dependencies=OPERATOR_ONLY)
