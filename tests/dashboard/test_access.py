@@ -84,7 +84,7 @@ def test_owners_and_the_operator_reach_every_route_that_is_theirs(world, people)
                 assert reply.status_code in (200, 409), (role, method, pattern)
 
 
-def test_a_query_cannot_widen_a_page_to_anothers_crawls(world, people, api):
+def test_a_query_cannot_widen_a_page_to_anothers_crawls(world, people):
     for role, kind in (("other publisher", "sites"), ("other company", "keys")):
         visitor = Visitor(world, people.tokens[role])
         home = visitor.get("/").url.path

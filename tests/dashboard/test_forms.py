@@ -43,7 +43,9 @@ def test_saving_the_prices_page_untouched_changes_nothing(api, site, publisher):
 
 
 def test_prices_are_read_as_people_type_them_and_an_emptied_row_goes(api, site, publisher):
-    api.patch("/sites/me", site["owner_token"], {"path_prices": [{"pattern": "/a", "price_jpy": 1}]})
+    api.patch(
+        "/sites/me", site["owner_token"], {"path_prices": [{"pattern": "/a", "price_jpy": 1}]}
+    )
     page = f"/sites/{site['site_id']}/prices"
     typed = {
         "pricing_overrides.openai_gpt": " １．５円",

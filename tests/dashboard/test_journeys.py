@@ -3,7 +3,6 @@
 import codecs
 import csv
 import re
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -39,7 +38,7 @@ def stack(tmp_path_factory):
         running.stack.invoke("close", {})
         partner_token = Parties(runtime).issue_token("partner:acme")
         yield SimpleNamespace(
-            sandbox=running, api=api, site=site, key=key, month=month, partner_token=partner_token
+            sandbox=running, api=api, site=site, key=key, partner_token=partner_token
         )
 
 
@@ -155,7 +154,9 @@ def test_a_company_reads_prints_and_downloads_its_invoice_in_japanese_on_a_phone
     company.follow("INV-")
     expect(company.main).to_contain_text("株式会社サンプル 御中")
     company.page.emulate_media(media="print")
-    expect(company.page.get_by_role("button").or_(company.page.get_by_role("link"))).to_have_count(0)
+    expect(company.page.get_by_role("button").or_(company.page.get_by_role("link"))).to_have_count(
+        0
+    )
     expect(company.page.get_by_role("row", name="ご請求金額（税込） ¥132")).to_be_visible()
 
     company.page.emulate_media(media="screen")
@@ -187,7 +188,7 @@ def test_the_operator_pays_out_gives_a_credit_and_resets_a_lost_token(stack, arr
     token = operator.secret()
     owner.page.reload()
     expect(owner.page.get_by_role("heading", level=1)).to_have_text("Sign in")
-    expect(owner.sign_in(token).page.get_by_role("heading", level=1)).to_have_text("Revenue")
+    expect(owner.sign_in(token).page.get_by_role("heading", level=1)).to_have_text("Statements")
 
 
 def test_a_feed_partner_reaches_an_invoice_by_keyboard_alone(stack, arrive):

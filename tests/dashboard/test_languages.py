@@ -13,6 +13,14 @@ from tests.support.dashboard import Visitor, words
 # Pydantic and Starlette say these, so our source does not hold them.
 LIBRARIES = ("Field ", "Input ", "String ", "List ", "{} should", "Not Found", "Method Not")
 
+# Our source puts these together from shorter strings.
+ASSEMBLED = {
+    "is not a month; write it like",
+    "is not a date; write it like",
+    "To get the certificate before moving DNS, redirect",
+    "To meter every AI crawler, point",
+}
+
 
 def test_the_catalogue_has_exactly_the_templates_texts_with_the_same_blanks():
     used = set()
@@ -32,8 +40,8 @@ def test_every_translated_message_is_one_that_the_code_still_says():
         if isinstance(node, ast.Constant) and isinstance(node.value, str)
     )
     ours = [message for message in japanese()["messages"] if not message.startswith(LIBRARIES)]
-    longest = {message: max(message.split("{}"), key=len).strip() for message in ours}
-    assert [message for message, piece in longest.items() if piece not in said] == []
+    pieces = {piece.strip(" .") for message in ours for piece in message.split("{}")}
+    assert {piece for piece in pieces if piece not in said} == ASSEMBLED
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ FAULTS = """() => {
   const named = each => each.labels?.length || each.ariaLabel || each.textContent.trim();
   const ids = all("[id]").map(each => each.id);
   return [
-    ...(document.documentElement.scrollWidth > innerWidth ? ["wider than the screen"] : []),
+    ...all("html, .folded").filter(each => each.scrollWidth > each.clientWidth).map(String),
     ...all("input:not([type=hidden]), a, button").filter(each => !named(each)).map(String),
     ...all("select").filter(each => !each.ariaLabel).map(each => each.name),
     ...ids.filter((id, place) => ids.indexOf(id) !== place),

@@ -100,9 +100,7 @@ def test_a_qualified_invoice_has_every_required_item_and_marks_late_rows(world, 
     assert "Gross revenue ¥1,019 Platform fee −¥305 Net payout ¥714" in payout
 
 
-def test_an_invoice_without_a_registration_number_says_that_it_is_not_qualified(
-    world, api, site
-):
+def test_an_invoice_without_a_registration_number_says_that_it_is_not_qualified(world, api, site):
     bill(world.runtime("api"), site, [1], payer=api.key()["api_key_id"])
     close(world, "2026-06")
     page = words(Visitor(world, api.operator).get("/statements/INV-202605-00001"))

@@ -29,6 +29,14 @@ def test_a_wrong_token_is_refused_and_not_shown_back(world):
     assert "not valid" in words(reply) and "mistyped" not in reply.text
 
 
+@pytest.mark.parametrize(
+    "wanted", ["//elsewhere.example", "/\\elsewhere.example", "https://x.example"]
+)
+def test_signing_in_never_leads_to_another_host(world, site, wanted):
+    reply = Visitor(world).post("/sign-in", token=site["owner_token"], next=wanted)
+    assert reply.history[0].headers["location"] == f"/sites/{site['site_id']}"
+
+
 @pytest.mark.parametrize("ending", ["reset", "rotate", "revoke", "partner"])
 def test_a_session_ends_with_its_token(world, api, site, ending):
     key, parties = api.key(), Parties(world.runtime("api"))

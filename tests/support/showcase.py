@@ -26,6 +26,9 @@ PRICES_YEN = {
     "google_gemini": 10,
     "perplexity": 8,
     "meta_llama": 9,
+    "amazon_nova": 9,
+    "mistral": 6,
+    "common_crawl": 5,
 }
 PATHS = [
     "/business/chip-exports-outlook",
@@ -33,6 +36,9 @@ PATHS = [
     "/technology/battery-supply-chain",
     "/travel/%E7%AE%B1%E6%A0%B9%E9%96%A2%E6%89%80",
     "/science/deep-sea-survey",
+    "/culture/rainy-season-reading",
+    "/markets/morning-briefing",
+    "/opinion/who-pays-for-the-web",
     *(f"/archive/{number}" for number in range(60)),
 ]
 
@@ -136,7 +142,7 @@ class Showcase:
 
     def _crawl(self, site, key, day, free):
         draw = self._random
-        (model,) = draw.choices(list(PRICES_YEN), (10, 7, 5, 4, 2))
+        (model,) = draw.choices(list(PRICES_YEN), (20, 14, 10, 8, 4, 3, 2, 1))
         (path,) = draw.choices(PATHS, [1 / (rank + 3) for rank in range(len(PATHS))])
         price = 0 if free else PRICES_YEN[model] * 1_000_000
         terms = Terms(

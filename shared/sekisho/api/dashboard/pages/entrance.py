@@ -19,6 +19,8 @@ router = APIRouter()
 
 COMPANY_BY_MODEL = {crawler.model: crawler.company for crawler in CRAWLERS}
 
+_OWN_PAGE = re.compile("/[a-z][!-~]{0,2000}")
+
 
 def names_in(text: str) -> list[str]:
     return [name for name in re.split("[,、，]", text) if name.strip()]
@@ -35,7 +37,8 @@ def sign_in(visit: Visiting) -> Response:
     if not (caller := visit.callers.identify(token)):
         raise Unauthorized("the token or key is not valid; it may have been replaced or revoked")
     visit.sign_in(token)
-    return visit.go(_home(caller))
+    wanted = visit.form.get("next", "")
+    return visit.go(wanted if _OWN_PAGE.fullmatch(wanted) else _home(caller))
 
 
 @router.post("/sign-out")
