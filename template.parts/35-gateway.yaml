@@ -395,17 +395,25 @@ Resources:
             - Effect: Allow
               Action: sqs:SendMessage*
               Resource: !GetAtt NoticesQueue.Arn
-      Events:
-        Billing:
-          Type: SQS
-          Properties:
-            Queue: !GetAtt BillingQueue.Arn
-            Enabled: !If [TriggersOn, true, false]
-            # Few, large batches: entries that share a line share its write, and contend less.
-            BatchSize: 2000
-            MaximumBatchingWindowInSeconds: 2
-            ScalingConfig: {MaximumConcurrency: 4}
-            FunctionResponseTypes: [ReportBatchItemFailures]
+            - Effect: Allow
+              Action:
+                - sqs:ReceiveMessage
+                - sqs:DeleteMessage
+                - sqs:ChangeMessageVisibility
+                - sqs:GetQueueAttributes
+              Resource: !GetAtt BillingQueue.Arn
+
+  # Few, large batches: entries that share a line share its write, and contend less.
+  MeterMapping:
+    Type: AWS::Lambda::EventSourceMapping
+    Properties:
+      FunctionName: !Ref MeterFunction
+      EventSourceArn: !GetAtt BillingQueue.Arn
+      BatchSize: 2000
+      MaximumBatchingWindowInSeconds: 3
+      ScalingConfig: {MaximumConcurrency: 4}
+      FunctionResponseTypes: [ReportBatchItemFailures]
+      Enabled: !If [TriggersOn, true, false]
 
   MeterLogs:
     Type: AWS::Logs::LogGroup

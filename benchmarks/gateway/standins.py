@@ -86,10 +86,13 @@ class Server:
                 await asyncio.sleep(QUEUE_S)
             case _ if operation.startswith("dynamodb"):
                 await asyncio.sleep(STORE_S)
-                name = json.loads(sent).get("Key", {}).get("pk", {}).get("S", "")
+                request = json.loads(sent)
+                name = request.get("Key", {}).get("pk", {}).get("S", "")
                 if operation.endswith("getitem"):
                     return _json(Item=self.item(name))
-                self.hits[name] += 1
+                if name.startswith("window#"):
+                    added = request["UpdateExpression"].split()[-1]
+                    self.hits[name] += int(request["ExpressionAttributeValues"][added]["N"])
                 return _json(Attributes={"hits": {"N": str(self.hits[name])}}, Items=[])
         return b"{}"
 

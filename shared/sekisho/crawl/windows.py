@@ -13,10 +13,12 @@ class Windows:
     def __init__(self, runtime: Runtime) -> None:
         self._table = runtime.table("COUNTERS_TABLE")
 
-    def count(self, name: str, *, at: float, window_s: int) -> int:
-        """Add one to the window that holds the instant `at`, and return its new total."""
+    def count(self, name: str, *, at: float, window_s: int, hits: int = 1) -> int:
+        """Add to the window that holds the instant `at`, and return its new total."""
         end = window_end(at, window_s)
-        add = Update(Key(f"window#{name}#{end}"), add={"hits": 1}, set={"expires": end + _KEPT_S})
+        add = Update(
+            Key(f"window#{name}#{end}"), add={"hits": hits}, set={"expires": end + _KEPT_S}
+        )
         return int((self._table.write(add).item or {})["hits"])
 
 

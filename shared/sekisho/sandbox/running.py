@@ -43,7 +43,7 @@ def sandbox(directory: Path, parameters: Mapping[str, str] | None = None) -> Ite
     with ExitStack() as parts:
         parts.enter_context(_reserved(directory))
         endpoint_url = parts.enter_context(emulator(directory / "emulator.log"))
-        stack = Stack(STACK_NAME, local_clients(endpoint_url))
+        stack = Stack(STACK_NAME, local_clients(endpoint_url), is_local=True)
         api_port = free_port()
         local = {"AllowLoopback": "true", "PublicApiUrl": f"http://{LOOPBACK}:{api_port}"}
         deploy(stack.aws, stack.name, {**local, **(parameters or {})})

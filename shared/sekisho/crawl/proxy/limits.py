@@ -2,6 +2,7 @@
 
 import ipaddress
 import threading
+from collections import Counter
 from typing import NamedTuple
 
 from sekisho.core.items import Key
@@ -15,6 +16,7 @@ from sekisho.crawl.windows import Windows, retry_after_s, window_end
 LONGEST_DELAY_S = 5
 _LATELY_S = 2
 _AMPLE_ROOM = 100
+_MOST_WAVED = 9
 
 
 class Limit(NamedTuple):
@@ -34,7 +36,8 @@ class Limits:
         self._windows = Windows(runtime)
         self._table = runtime.table("COUNTERS_TABLE")
         self._full_until: dict[Limit, int] = {}
-        self._roomy: tuple[Limit | None, float] = (None, 0)
+        self._roomy_until: dict[Limit, float] = {}
+        self._waved: Counter[Limit] = Counter()
         self._lock = threading.Lock()
         self._unkeyed_rpm = runtime.settings.integer("UNKEYED_RPM")
 
@@ -53,25 +56,29 @@ class Limits:
 
     def count(self, limit: Limit, now: float) -> None:
         """Raises `Refusal` if this request is over the limit."""
-        if self._room_after_one(limit, now, now) < 0:
+        if self._room_after(1, limit, now, now) < 0:
             raise limit.refusal(now)
 
     def busy(self, site: Site, now: float) -> bool:
         """Whether the site was lately at its limit. If so, take a turn before fetching."""
         return now < self._full_until.get(_site_limit(site), 0) + _LATELY_S
 
-    def quiet(self, site: Site, now: float) -> bool:
-        """Whether the site was lately far from its limit. If so, count after the reply."""
-        limit, seen_at = self._roomy
-        return limit == _site_limit(site) and now < seen_at + _LATELY_S
+    def wave_through(self, site: Site, now: float) -> bool:
+        """While a site is far from its limit, several requests share one write."""
+        limit = _site_limit(site)
+        if now >= self._roomy_until.get(limit, 0) or self._waved[limit] >= _MOST_WAVED:
+            return False
+        self._waved[limit] += 1
+        return True
 
     def take_turn(self, site: Site, now: float) -> float:
         """The start of the first second with room for this request. Raises `Refusal`."""
         limit = _site_limit(site)
         first = max(int(now), self._full_until.get(limit, 0))
         for second in range(first, int(now) + LONGEST_DELAY_S + 1):
-            room = self._room_after_one(limit, second, now)
-            self._roomy = (limit if room >= _AMPLE_ROOM and second <= now else None, now)
+            room = self._room_after(1 + self._waved.pop(limit, 0), limit, second, now)
+            roomy = room >= _AMPLE_ROOM and second <= now
+            self._roomy_until[limit] = now + _LATELY_S if roomy else 0
             if room >= 0:
                 return second
         raise limit.refusal(now)
@@ -88,8 +95,8 @@ class Limits:
             detail = "This signature has been used. Sign each request with a new nonce."
             raise Refusal(429, detail, error="InvalidSignature", retry_after_s=1)
 
-    def _room_after_one(self, limit: Limit, at: float, now: float) -> int:
-        count = self._windows.count(limit.name, at=at, window_s=limit.window_s)
+    def _room_after(self, hits: int, limit: Limit, at: float, now: float) -> int:
+        count = self._windows.count(limit.name, at=at, window_s=limit.window_s, hits=hits)
         if count >= limit.most:
             with self._lock:
                 kept = {

@@ -131,19 +131,13 @@ class Passage:
         if self._selling:
             self._selling.start()
         self._counts = [start(limits.count, limit, now) for limit in self._limits]
-        if self._limits and limits.quiet(self._plan.site, now):
-            self._services.afterwards.do(self._take_turn_late)
-        elif self._limits:
+        if self._limits and not limits.wave_through(self._plan.site, now):
             self._turn = start(limits.take_turn, self._plan.site, now)
         if self._plan.key and (signature := self._claim.signature):
             self._nonce = start(limits.use_nonce, signature.once, signature.expires, self._visit.id)
         if self._recheck:
             self._still_holds = self._recheck()
         return self._patience
-
-    def _take_turn_late(self) -> None:
-        with suppress(Refusal):  # too late to refuse, but the next request will know
-            self._services.limits.take_turn(self._plan.site, self._began)
 
     def _await_checks(self) -> None:
         """A limit that cannot be counted is waived."""
