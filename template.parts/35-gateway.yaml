@@ -386,6 +386,7 @@ Resources:
       Environment:
         Variables:
           NOTICES_QUEUE: !Ref NoticesQueue
+          NOTICES_TABLE: !Ref NoticesTable
           CRAWL_PRICE_JPY: !Ref CrawlPriceJpy
           CRAWL_MULTIPLIERS: !Ref CrawlMultipliers
           PUBLISHER_SHARE_PERCENT: !Ref PublisherSharePercent
@@ -395,6 +396,11 @@ Resources:
             - Effect: Allow
               Action: sqs:SendMessage*
               Resource: !GetAtt NoticesQueue.Arn
+            - Effect: Allow # which sites have a webhook
+              Action: dynamodb:BatchGetItem
+              Resource: !GetAtt NoticesTable.Arn
+              Condition:
+                ForAllValues:StringLike: {"dynamodb:LeadingKeys": ["endpoint#*"]}
             - Effect: Allow
               Action:
                 - sqs:ReceiveMessage

@@ -5,6 +5,7 @@ import pytest
 
 from sekisho.core.messages import Reply
 from sekisho.crawl.allowances import Allowances
+from sekisho.crawl.webhooks.endpoints import Endpoints
 from sekisho.ledger.audit import audit
 from tests.support.crawl import ARTICLE, GATEWAY, charge
 
@@ -18,6 +19,7 @@ def by_status(request):
 def test_a_crawl_is_served_queued_and_posted_with_the_publishers_share(gateway, world):
     page = Reply(200, {}, b"x" * 45_231)
     site = gateway.site(app=lambda _: page, model_prices_micro_yen={"openai_gpt": 1_500_000})
+    Endpoints(world.runtime("api")).point_at(site, "https://hooks.example/")
     key, secret = gateway.key(free_tier_limit=0)
 
     reply = gateway.get("/a?token=1", secret, {"X-Request-Id": "r1"}, agent="ChatGPT-User/1.0")

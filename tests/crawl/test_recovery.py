@@ -8,6 +8,7 @@ from sekisho.core.errors import Unavailable
 from sekisho.core.messages import Reply
 from sekisho.crawl.allowances import Allowances
 from sekisho.crawl.reconciling import LOG_LAG_S
+from sekisho.crawl.webhooks.endpoints import Endpoints
 from tests.support.crawl import ARTICLE, charge
 
 
@@ -25,7 +26,8 @@ def later(world):
 
 
 def test_events_that_never_reached_the_queue_are_posted_once_with_their_webhooks(gateway, world):
-    gateway.site()
+    site = gateway.site()
+    Endpoints(world.runtime("api")).point_at(site, "https://hooks.example/")
     _, secret = gateway.key(free_tier_limit=0, key_rps=1000, ip_rpm=1000)
     gateway.get(key=secret)
     assert len(gateway.billed()) == 1
