@@ -163,3 +163,11 @@ def test_a_large_download_becomes_an_export_with_the_same_rows(may, monkeypatch)
     may.api.get(export, may.key, expect=404)
     assert rows_of(httpx.get(may.api.get(export, may.owner)["url"]).content) == at_once
     assert len(at_once) == 250
+
+
+def test_a_crawl_is_found_by_its_id_in_its_own_case_or_in_capitals(api, world):
+    Ledger(world.runtime("meter")).post([crawl("01HXZ"), crawl("abc")])
+
+    found = [api.get(f"/crawls/{typed}", api.operator) for typed in ("crw_01HXZ", "CRW_ABC")]
+
+    assert [each["crawl_id"] for each in found] == ["crw_01HXZ", "crw_abc"]

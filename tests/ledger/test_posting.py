@@ -7,11 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sekisho.core.errors import Invalid, Unavailable
-from sekisho.core.items import key_of
+from sekisho.core.items import Key, key_of
 from sekisho.core.writes import Delete, Update
 from sekisho.ledger.audit import audit
 from sekisho.ledger.books import Books
-from sekisho.ledger.posting import Ledger, Outcome
+from sekisho.ledger.entries import Entry
+from sekisho.ledger.posting import Ledger, Outcome, same_terms
 from tests.support.entries import crawl
 
 
@@ -104,7 +105,29 @@ def test_any_batches_total_their_distinct_entries(world, runtime, batches):
     assert (result.differences, result.legs_micro_yen.total()) == ([], 0)
 
 
-@pytest.mark.parametrize("wrong", [{"price": 1.2}, {"payer": "a#b"}, {"free": True}, {"payee": ""}])
+def test_a_sale_attempted_twice_stands_as_it_was_first_posted(runtime):
+    first, again = crawl(1), crawl(1, at="2026-05-15T11:00:05+09:00")
+    Ledger(runtime).post([first])
+    assert Ledger(runtime).book([again], same=same_terms) == [("duplicate", first)]
+
+
+def test_a_count_that_the_store_would_refuse_cannot_be_in_an_entry():
+    with pytest.raises(Invalid):
+        Entry(id="crw_1", at=crawl(1).at, terms=crawl(1).terms, measures={"bytes": 10**40})
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"price": 1.2},
+        {"payer": "a#b"},
+        {"free": True},
+        {"payee": ""},
+        {"item": "x" * 500_000},
+        {"at": "9999-12-31T23:00:00Z"},
+        {"at": "1970-01-01T00:00:00Z"},
+    ],
+)
 def test_a_malformed_entry_cannot_be_made(wrong):
     with pytest.raises(Invalid):
         crawl(1, **wrong)
@@ -119,6 +142,10 @@ def test_a_malformed_entry_cannot_be_made(wrong):
         ("ENTRIES_TABLE", lambda key: Update(key, remove=["terms"]), "cannot be read"),
         ("BOOKS_TABLE", lambda key: Update(key, add={"day_15": 1}), "the rollup 2"),
         ("BOOKS_TABLE", lambda key: Delete(key), "the rollup 0"),
+        ("ENTRIES_TABLE", lambda key: Update(key, remove=["line_pk"]), "is not listed"),
+        ("BOOKS_TABLE", lambda key: Update(key, set={"payee_pk": "site_b#2026-05"}), "not where"),
+        ("BOOKS_TABLE", lambda key: Update(key, add={"day_32": 1}), "cannot be read"),
+        ("BOOKS_TABLE", lambda _: Delete(Key("periods", "2026-05#2026-05")), "does not know"),
     ],
 )
 def test_the_audit_names_what_was_tampered_with(runtime, table, tamper, named):

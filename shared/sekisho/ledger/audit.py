@@ -1,7 +1,7 @@
 """Recompute the books from the entries, and name every difference."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import msgspec
@@ -11,11 +11,13 @@ from sekisho.core.money import to_yen
 from sekisho.core.runtime import Runtime
 from sekisho.ledger import storage
 from sekisho.ledger.balance import Balance, balance, statement_differences
+from sekisho.ledger.books import Books
 from sekisho.ledger.close import closings
 from sekisho.ledger.entries import Posted
 from sekisho.ledger.lines import Line, roll_up
 from sekisho.ledger.statements import Statements
 
+_UNREADABLE = (msgspec.ValidationError, KeyError, ValueError)
 _SIDES = ("payer", "payee", "platform")
 
 
@@ -50,9 +52,9 @@ def audit(runtime: Runtime) -> Audit:
     """
     result = Audit()
     closed = [closing for closing in closings(runtime) if closing.finished]
-    before = _stored_lines(runtime)
+    before = _stored_lines(runtime, [])
     recomputed = {line.id: line for line in roll_up(_checked_entries(runtime, result))}
-    after = _stored_lines(runtime)
+    after = _stored_lines(runtime, result.differences)
     for line_id in sorted({*before, *recomputed, *after}):
         low, counted, high = (_counts(lines.get(line_id)) for lines in (before, recomputed, after))
         result.differences += [
@@ -60,6 +62,7 @@ def audit(runtime: Runtime) -> Audit:
             for name in sorted({*low, *counted, *high})
             if not low[name] <= counted[name] <= high[name]
         ]
+    result.differences += _unclosable(runtime, recomputed.values())
     for closing in closed:
         lines = [line for line in recomputed.values() if line.period == closing.period]
         issued = list(Statements(runtime).of_period(closing.period))
@@ -75,7 +78,7 @@ def _checked_entries(runtime: Runtime, result: Audit) -> Iterator[Posted]:
         result.entries += 1
         try:
             posted = storage.read_entry(item)
-        except (msgspec.ValidationError, KeyError, ValueError) as error:
+        except _UNREADABLE as error:
             result.differences.append(f"entry {item['pk']} cannot be read: {error}")
             continue
         result.legs_micro_yen.update(posted.entry.terms.legs)
@@ -88,11 +91,31 @@ def _faults(item: Item, posted: Posted) -> Iterator[str]:
         yield "was changed after it was posted"
     if item.get("legs") != posted.entry.terms.legs:
         yield "has legs that are not its price, split to sum to zero"
+    if not storage.listed_in_its_line(item, posted):
+        yield "is not listed among the entries of its line"
 
 
-def _stored_lines(runtime: Runtime) -> dict[str, Line]:
-    items = (item for item in runtime.table("BOOKS_TABLE").scan() if "terms" in item)
-    return {line.id: line for line in map(storage.read_line, items)}
+def _stored_lines(runtime: Runtime, differences: list[str]) -> dict[str, Line]:
+    """A line in the wrong place would be billed to another account, twice, or not at all."""
+    lines = {}
+    for item in (item for item in runtime.table("BOOKS_TABLE").scan() if storage.is_line(item)):
+        name = f"line {item['sk']} in {item['pk']}"
+        try:
+            line = storage.read_line(item)
+        except _UNREADABLE as error:
+            differences.append(f"{name} cannot be read: {error}")
+            continue
+        if not storage.in_its_place(item, line):
+            differences.append(f"{name} is not where reports and the close look for it")
+        lines[line.id] = line
+    return lines
+
+
+def _unclosable(runtime: Runtime, lines: Iterable[Line]) -> Iterator[str]:
+    periods = Books(runtime).periods
+    for period, month in sorted({(line.period, line.month) for line in lines}):
+        if month not in periods.months_in(period):
+            yield f"the close of {period} does not know that it has entries of {month}"
 
 
 def _counts(line: Line | None) -> Counter[str]:

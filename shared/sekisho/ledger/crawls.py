@@ -41,8 +41,9 @@ def crawls(
 
 def find_crawl(runtime: Runtime, crawl_id: str, only_of: str | None = None) -> Crawl:
     """With `only_of`, a crawl that the account neither paid for nor earned from is not found."""
-    crawl_id = crawl_id.strip().lower()[:200]
-    for posted in Books(runtime).find([crawl_id] if crawl_id else []).values():
+    crawl_id = crawl_id.strip()[:200]
+    found = Books(runtime).find({crawl_id, crawl_id.lower()} - {""})
+    if posted := found.get(crawl_id) or found.get(crawl_id.lower()):
         terms = posted.entry.terms
         if terms.source is Source.CRAWL and only_of in (None, terms.payer, terms.payee):
             return _as_crawl(posted, Parties(runtime).name_of(terms.payee), runtime.calendar)

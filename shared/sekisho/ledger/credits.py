@@ -6,7 +6,7 @@ from sekisho.core.runtime import Runtime
 from sekisho.ledger.books import Books
 from sekisho.ledger.entries import Entry, Source, Terms
 from sekisho.ledger.parties import Parties
-from sekisho.ledger.posting import Ledger
+from sekisho.ledger.posting import Ledger, same_terms
 
 MAX_REASON_CHARACTERS = 200
 _PUBLISHER = "site_"
@@ -34,6 +34,8 @@ def issue_credit(
         raise Invalid(f"a credit needs a reason of 1 to {MAX_REASON_CHARACTERS} characters")
     if payer.startswith(_PUBLISHER) or (payee and not payee.startswith(_PUBLISHER)):
         raise Invalid("a credit goes to an API key or a partner, and only a site can share in it")
+    if payee_micro_yen and not payee:
+        raise Invalid("name the site that is to bear part of the credit")
     terms = Terms(
         source=Source.CREDIT,
         payer=payer,
@@ -48,8 +50,9 @@ def issue_credit(
 
     entry_id = f"crd_{digest(f'{payer} {reference}')[:24]}" if reference else new_id("crd")
     books = Books(runtime)
-    if not books.find([entry_id]):
-        Ledger(runtime).post([Entry(id=entry_id, at=runtime.clock.now(), terms=terms)])
+    if not books.find([entry_id]):  # a reference used twice is a slip, not worth a conflict alarm
+        credit = Entry(id=entry_id, at=runtime.clock.now(), terms=terms)
+        Ledger(runtime).post([credit], same=same_terms)
     entry = books.find([entry_id])[entry_id].entry
     if entry.terms != terms:
         raise Conflict("that reference was already used for a different credit")

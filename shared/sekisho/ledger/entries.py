@@ -14,6 +14,9 @@ from sekisho.core.ids import digest
 
 MAX_DETAIL_BYTES = 32_768  # keeps a full transaction under DynamoDB's 4 MB
 
+_MAX_ITEM_CHARACTERS = 1000
+_MAX_MEASURE = 10**15
+_YEARS = range(2000, 3000)  # those that a report can be asked for
 _NAME = re.compile(r"[A-Za-z0-9_.:-]{1,200}")
 
 
@@ -39,6 +42,8 @@ class Terms(Struct, frozen=True, kw_only=True):
         check_name("payer", self.payer)
         if self.payee or self.share_micro_yen:
             check_name("payee", self.payee)
+        if len(self.item) + len(self.variant) > _MAX_ITEM_CHARACTERS:
+            raise Invalid(f"what was sold must be named in {_MAX_ITEM_CHARACTERS:,} characters")
         if {type(self.price_micro_yen), type(self.share_micro_yen)} != {int}:
             raise Invalid("amounts are whole numbers of micro-yen")
         if not min(self.price_micro_yen, 0) <= self.share_micro_yen <= max(self.price_micro_yen, 0):
@@ -76,8 +81,10 @@ class Entry(Struct, frozen=True, kw_only=True):
         check_name("entry id", self.id)
         if self.at.tzinfo is None:
             raise Invalid("an entry's time needs a time zone")
-        if any(type(count) is not int or count < 0 for count in self.measures.values()):
-            raise Invalid("measures are whole numbers, zero or more")
+        if self.at.year not in _YEARS:
+            raise Invalid(f"an entry cannot be of the year {self.at.year}")
+        if any(type(n) is not int or not 0 <= n <= _MAX_MEASURE for n in self.measures.values()):
+            raise Invalid(f"measures are whole numbers from 0 to {_MAX_MEASURE:,}")
         if len(jsontext.dumps(self.detail)) > MAX_DETAIL_BYTES:
             raise Invalid(f"an entry's detail is limited to {MAX_DETAIL_BYTES:,} bytes")
 

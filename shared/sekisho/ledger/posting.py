@@ -43,6 +43,12 @@ class Ledger:
         The first entry with an id stands. `same` tells a later duplicate from a conflict.
         If this raises, some may have been posted. Posting them all again is always safe.
         """
+        return [outcome for outcome, _ in self.book(entries, same=same)]
+
+    def book(
+        self, entries: Sequence[Entry], *, same: Callable[[Entry, Entry], bool]
+    ) -> list[tuple[Outcome, Entry]]:
+        """As `post`, and beside each outcome the entry that stands under that id."""
         firsts = {entry.id: entry for entry in reversed(entries)}
         stored: dict[str, Entry] = {}
         for batch in self._batches(list(firsts.values())):
@@ -59,7 +65,7 @@ class Ledger:
                 self._runtime.telemetry.warning("ledger conflict", entry_id=entry.id)
                 self._runtime.telemetry.count("LedgerConflicts")
                 outcomes.append(Outcome.CONFLICT)
-        return outcomes
+        return [(outcome, stored[each.id]) for outcome, each in zip(outcomes, entries, strict=True)]
 
     def _batches(self, entries: list[Entry]) -> Iterator[list[Entry]]:
         """Full transactions, each touching as few lines as it can."""

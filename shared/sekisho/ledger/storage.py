@@ -6,7 +6,7 @@ from datetime import date
 
 from sekisho.core.calendar import first_day
 from sekisho.core.clock import stamp
-from sekisho.core.items import Item, Key, from_item, to_item
+from sekisho.core.items import Item, Key, from_item, key_of, to_item
 from sekisho.core.writes import ABSENT, Put, Update
 from sekisho.ledger.entries import Entry, Posted, Terms
 from sekisho.ledger.lines import Line, line_id
@@ -15,17 +15,13 @@ from sekisho.ledger.lines import Line, line_id
 # yet lets the close read every line consistently, which no index could promise.
 SHARDS = 16
 
+_LINES = "lines#"
 _DAY = "day_"
 _MEASURE = "sum_"
 
 
 def entry_key(entry_id: str) -> Key:
     return Key(entry_id)
-
-
-def entry_position(entry: Entry) -> str:
-    """Orders the entries of a line."""
-    return f"{stamp(entry.at)}#{entry.id}"
 
 
 def put_entry(posted: Posted) -> Put:
@@ -35,8 +31,7 @@ def put_entry(posted: Posted) -> Put:
         "fingerprint": entry.fingerprint,
         "day": posted.day.isoformat(),
         "period": posted.period,
-        "line_pk": line_id(entry.terms, posted.month, posted.period),
-        "line_sk": entry_position(entry),
+        **_listing(posted),
     }
     return Put(entry_key(entry.id), fields, when=ABSENT)
 
@@ -45,12 +40,24 @@ def read_entry(item: Item) -> Posted:
     return Posted(from_item(item, Entry), date.fromisoformat(item["day"]), item["period"])
 
 
+def listed_in_its_line(item: Item, posted: Posted) -> bool:
+    return _listing(posted).items() <= item.items()
+
+
+def _listing(posted: Posted) -> Item:
+    entry = posted.entry
+    return {
+        "line_pk": line_id(entry.terms, posted.month, posted.period),
+        "line_sk": f"{stamp(entry.at)}#{entry.id}",
+    }
+
+
 def shard_of(payer: str) -> int:
     return zlib.crc32(payer.encode()) % SHARDS
 
 
 def lines_partition(month: str, shard: int) -> str:
-    return f"lines#{month}#{shard}"
+    return f"{_LINES}{month}#{shard}"
 
 
 def payee_partition(payee: str, month: str) -> str:
@@ -67,6 +74,15 @@ def add_to_line(line: Line) -> Update:
     counts = {f"{_DAY}{day.day}": count for day, count in line.days.items()}
     counts |= {f"{_MEASURE}{name}": count for name, count in line.measures.items()}
     return Update(key, set=identity, add=counts)
+
+
+def is_line(item: Item) -> bool:
+    return str(item["pk"]).startswith(_LINES)
+
+
+def in_its_place(item: Item, line: Line) -> bool:
+    update = add_to_line(line)
+    return key_of(item) == update.key and update.set.items() <= item.items()
 
 
 def read_line(item: Item) -> Line:
