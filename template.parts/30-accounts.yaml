@@ -74,7 +74,6 @@ Resources:
                 - !GetAtt CrawlTable.Arn
                 - !Sub ${CrawlTable.Arn}/index/list
                 - !GetAtt NoticesTable.Arn
-                - !Sub ${NoticesTable.Arn}/index/rank
             - Effect: Allow
               Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:UpdateItem]
               Resource: !GetAtt CountersTable.Arn
@@ -203,7 +202,7 @@ Resources:
 
   # ============================ Crawl: webhooks ============================
 
-  # Webhook endpoints, outboxes and delivery logs, and what each path has earned.
+  # Webhook endpoints, outboxes and delivery logs.
   NoticesTable:
     Type: AWS::DynamoDB::Table
     DeletionPolicy: Retain
@@ -215,17 +214,9 @@ Resources:
       AttributeDefinitions:
         - {AttributeName: pk, AttributeType: S}
         - {AttributeName: sk, AttributeType: S}
-        - {AttributeName: rank_pk, AttributeType: S}
-        - {AttributeName: rank_sk, AttributeType: "N"}
       KeySchema:
         - {AttributeName: pk, KeyType: HASH}
         - {AttributeName: sk, KeyType: RANGE}
-      GlobalSecondaryIndexes:
-        - IndexName: rank
-          KeySchema:
-            - {AttributeName: rank_pk, KeyType: HASH}
-            - {AttributeName: rank_sk, KeyType: RANGE}
-          Projection: {ProjectionType: ALL}
 
   # Every publisher's webhook secret is derived from this. Changing it changes them all.
   WebhookKey:
@@ -269,26 +260,32 @@ Resources:
             - Effect: Allow
               Action:
                 - dynamodb:GetItem
+                - dynamodb:BatchGetItem
                 - dynamodb:Query
                 - dynamodb:PutItem
                 - dynamodb:UpdateItem
                 - dynamodb:DeleteItem
               Resource: !GetAtt NoticesTable.Arn
             - Effect: Allow
-              Action: sqs:SendMessage*
+              Action:
+                - sqs:SendMessage*
+                - sqs:ReceiveMessage
+                - sqs:DeleteMessage
+                - sqs:GetQueueAttributes
               Resource: !GetAtt NoticesQueue.Arn
             - Effect: Allow
               Action: secretsmanager:GetSecretValue
               Resource: !GetAtt WebhookKey.Id
-      Events:
-        Notices:
-          Type: SQS
-          Properties:
-            Queue: !GetAtt NoticesQueue.Arn
-            Enabled: !If [TriggersOn, true, false]
-            BatchSize: 10
-            ScalingConfig: {MaximumConcurrency: 20}
-            FunctionResponseTypes: [ReportBatchItemFailures]
+
+  WebhooksMapping:
+    Type: AWS::Lambda::EventSourceMapping
+    Properties:
+      FunctionName: !Ref WebhooksFunction
+      EventSourceArn: !GetAtt NoticesQueue.Arn
+      BatchSize: 10
+      ScalingConfig: {MaximumConcurrency: 20}
+      FunctionResponseTypes: [ReportBatchItemFailures]
+      Enabled: !If [TriggersOn, true, false]
 
   WebhooksLogs:
     Type: AWS::Logs::LogGroup

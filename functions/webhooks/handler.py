@@ -1,4 +1,4 @@
-"""From the notices queue: send publishers their webhooks, and count what each path earned."""
+"""From the notices queue: send publishers their webhooks."""
 
 from sekisho.core.entry import Handler, entry_point
 from sekisho.core.runtime import Runtime

@@ -4,7 +4,6 @@ from decimal import Decimal
 import pytest
 from msgspec.structs import replace
 
-from sekisho.crawl.announcing import announce
 from sekisho.crawl.crawlers import recognise
 from sekisho.crawl.unpaid import Unpaid
 from sekisho.ledger import storage
@@ -140,30 +139,48 @@ def test_a_closed_month_matches_its_statement_and_a_late_crawl_joins_the_next(ap
     assert june["breakdown_by_day"][0]["day"] == "2026-05-31"
 
 
-def test_top_paths_rank_by_revenue_and_count_a_repeated_announcement_once(api, world, books):
+def visits(site, path, numbers, **terms):
+    entries = (crawl(number, payee=site["site_id"], **terms) for number in numbers)
+    return [replace(entry, detail={"url_path": path}) for entry in entries]
+
+
+def ranked(report):
+    return [(each["path"], each["crawls"], each["revenue_jpy"]) for each in report["items"]]
+
+
+def test_top_paths_rank_a_quiet_month_exactly(api, books):
     site = api.site()
+    Ledger(books).post(
+        [
+            *visits(site, "/often", range(70)),
+            *visits(site, "/dear", [70], price=100_000_000),
+            *visits(site, "/often", [71], payer="key_b"),
+            *visits(site, "/free", [72], price=0, free=True),
+            *visits(api.site("other.example"), "/theirs", [73]),
+        ]
+    )
 
-    def visits(path, numbers, price):
-        entries = (crawl(number, price=price, payee=site["site_id"]) for number in numbers)
-        return [replace(entry, detail={"url_path": path}) for entry in entries]
+    report = api.get("/revenue/top-paths", site["owner_token"])
 
-    entries = [
-        *visits("/often", range(70), 1_200_000),
-        *visits("/dear", [70], 100_000_000),
-        *visits("/" + "x" * 8000, [71], 9_000_000),
-        *visits("/free", [72], 0),
-    ]
-    announce(books, entries[:5] * 2)
-    world.deliver("webhooks")
-    announce(books, entries)
-    world.deliver("webhooks")
+    assert ranked(report) == [("/dear", 1, 100), ("/often", 71, Decimal("85.2"))]
+    assert report["crawls_counted"] == report["total_crawls_billed"] == 72
 
-    best = api.get("/revenue/top-paths", site["owner_token"])["items"]
-    assert [(each["path"][:6], each["crawls"], each["revenue_jpy"]) for each in best] == [
-        ("/dear", 1, 100),
-        ("/often", 70, 84),
-        ("/xxxxx", 1, 9),
-    ]
+
+def test_top_paths_of_a_busy_month_say_that_they_are_a_recent_sample(api, books, monkeypatch):
+    monkeypatch.setattr("sekisho.crawl.top_paths._SAMPLE", 20)
+    site = api.site()
+    Ledger(books).post(
+        [
+            *visits(site, "/old", range(60), at="2026-05-01T12:00:00+09:00"),
+            *visits(site, "/new", range(60, 90)),
+            *visits(site, "/dear", range(90, 100), price=5_000_000),
+        ]
+    )
+
+    report = api.get("/revenue/top-paths", site["owner_token"])
+
+    assert ranked(report) == [("/new", 18, Decimal("21.6")), ("/dear", 2, 10)]
+    assert (report["crawls_counted"], report["total_crawls_billed"]) == (20, 100)
 
 
 def test_the_publisher_sees_who_is_not_paying(api, world, books):

@@ -150,7 +150,8 @@ def test_410_disables_the_webhook_until_it_is_set_again(receiver, api, world):
     run_for(world, DAY)
     assert receiver.crawl_ids() == ["crw_1"]
     assert api.get(HOOK, receiver.token) == {"url": receiver.url, "enabled": False}
-    replay = f"{HOOK}/deliveries/{receiver.log()[0]['delivery_id']}/replay"
+    (gone,) = (each for each in receiver.log() if each["last_attempts"][0]["status_code"] == 410)
+    replay = f"{HOOK}/deliveries/{gone['delivery_id']}/replay"
     api.post(replay, receiver.token, expect=409)
 
     receiver.answer = lambda request: Reply(200)
@@ -160,7 +161,56 @@ def test_410_disables_the_webhook_until_it_is_set_again(receiver, api, world):
 
     first, again = receiver.requests
     assert (first.header("webhook-id"), first.body) == (again.header("webhook-id"), again.body)
-    assert receiver.log()[0]["status"] == "delivered"
+    assert sorted(each["status"] for each in receiver.log()) == ["delivered", "failed"]
+
+
+def test_one_replay_sends_what_was_billed_while_the_webhook_was_disabled(
+    receiver, api, world, monkeypatch
+):
+    monkeypatch.setattr("sekisho.crawl.webhooks.dispatch._REPLAYED_AT_ONCE", 7)
+    receiver.bill("delivered")
+    world.deliver("webhooks")
+    receiver.answer = lambda request: Reply(410)
+    api.post(f"{HOOK}/test", receiver.token)
+    receiver.bill("old", at="2026-05-13T23:59:59+09:00")
+    world.deliver("webhooks")
+    missed = receiver.bill(*range(30), at="2026-05-14T00:00:00+09:00")
+    run_for(world, DAY)
+    api.post(f"{HOOK}/replay", receiver.token, expect=409)
+    receiver.answer, receiver.requests = lambda request: Reply(200), []
+    api.put(HOOK, receiver.token, {"url": receiver.url})
+
+    api.post(f"{HOOK}/replay", receiver.token, {"since": "2026/5/14"}, expect=202)
+    run_for(world, 60)
+    assert receiver.crawl_ids() == sorted(entry.id for entry in missed)
+
+    receiver.requests = []
+    api.post(f"{HOOK}/replay", receiver.token, expect=202)
+    run_for(world, 60)
+    assert (receiver.crawl_ids(), waiting(world)) == (["crw_old"], [])
+
+
+def test_a_site_without_a_webhook_queues_nothing_and_a_new_webhook_gets_the_next_crawl(api, world):
+    receiver = Receiver(api, world)
+    api.call("DELETE", HOOK, receiver.token)
+    receiver.bill(1)
+    assert waiting(world) == []
+
+    api.put(HOOK, receiver.token, {"url": receiver.url})
+    receiver.bill(2)
+    world.deliver("webhooks")
+
+    assert receiver.crawl_ids() == ["crw_2"]
+
+
+def test_what_a_slow_endpoint_leaves_at_the_end_of_a_shift_is_sent_in_the_next(receiver, world):
+    receiver.answer = lambda request: world.clock.sleep(1) or Reply(200)
+    entries = receiver.bill(*range(60))
+
+    run_for(world, 300)
+
+    assert receiver.crawl_ids() == sorted(entry.id for entry in entries)
+    assert {each["status"] for each in receiver.log()} == {"delivered"}
 
 
 def test_replaying_a_waiting_delivery_brings_it_forward_without_doubling_it(receiver, api, world):
@@ -275,7 +325,7 @@ class Crashing:
         return call
 
 
-def test_no_crash_of_the_worker_loses_an_event_or_counts_a_path_twice(receiver, api, world):
+def test_no_crash_of_the_worker_loses_an_event(receiver, api, world):
     def fail_first_attempts(request):
         return Reply(500 if sum(r.body == request.body for r in receiver.requests) == 1 else 200)
 
@@ -296,5 +346,3 @@ def test_no_crash_of_the_worker_loses_an_event_or_counts_a_path_twice(receiver, 
 
     assert nth > 15
     assert [each["status"] for each in receiver.log()] == ["delivered"] * (nth + 1)
-    best = api.get("/revenue/top-paths?limit=200", receiver.token)["items"]
-    assert [each["crawls"] for each in best] == [1] * (nth + 1)

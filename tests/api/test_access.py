@@ -29,6 +29,7 @@ ALLOWED = {
     "POST /sites/{site_id}/webhook/test": PUBLISHER,
     "GET /sites/{site_id}/webhook/deliveries": PUBLISHER,
     "POST /sites/{site_id}/webhook/deliveries/{delivery_id}/replay": PUBLISHER,
+    "POST /sites/{site_id}/webhook/replay": PUBLISHER,
     "GET /api-keys": OPERATOR,
     "GET /api-keys/{api_key_id}": COMPANY,
     "PATCH /api-keys/{api_key_id}": COMPANY,

@@ -1,15 +1,17 @@
-"""The hand-over from the meter to the worker that sends webhooks and counts paths."""
+"""The hand-over from the meter to the worker that sends webhooks."""
 
 from collections.abc import Iterable
 from datetime import datetime
 
 from msgspec import Struct
 
+from sekisho.core import jsontext
 from sekisho.core.batches import batched
 from sekisho.core.runtime import Runtime
+from sekisho.crawl.webhooks.endpoints import Endpoints
 from sekisho.ledger.entries import Entry
 
-_CRAWLS_PER_NOTICE = 10  # with paths of 8 KB, that is still under the queue's 100 KB
+_NOTICE_BYTES = 60_000  # SQS charges for each 64 KB
 
 
 class BilledCrawl(Struct, frozen=True):
@@ -22,30 +24,36 @@ class BilledCrawl(Struct, frozen=True):
 
 
 class Notice(Struct, frozen=True):
-    """One without crawls only wakes the worker, for deliveries that have come due."""
+    """`replay_from` is a place in the log. A notice with neither only wakes the worker."""
 
     site_id: str
     crawls: list[BilledCrawl] = []
+    replay_from: str = ""
+
+
+def notify(runtime: Runtime, notice: Notice, delay_s: float = 0) -> None:
+    runtime.queue("NOTICES_QUEUE").send([notice], delay_s=delay_s, group=notice.site_id)
 
 
 def announce(runtime: Runtime, entries: Iterable[Entry]) -> None:
     """Call it with crawls that are in the ledger, new or not, before forgetting their events.
 
-    Announcing a crawl again is harmless. Those that cost nothing are left out.
+    Announcing a crawl again is harmless. Those that cost nothing are left out, and so are those of
+    a site with no webhook. That is looked up afresh, so that a new webhook misses no crawl.
     """
-    by_site: dict[str, list[BilledCrawl]] = {}
+    by_site: dict[str, list[Entry]] = {}
     for entry in entries:
-        if (terms := entry.terms).price_micro_yen:
-            by_site.setdefault(terms.payee, []).append(
-                BilledCrawl(
-                    entry.id,
-                    entry.at,
-                    terms.item,
-                    str(entry.detail["url_path"]),
-                    terms.price_micro_yen,
-                    terms.share_micro_yen,
-                )
-            )
-    for site_id, crawls in by_site.items():
-        notices = (Notice(site_id, batch) for batch in batched(crawls, _CRAWLS_PER_NOTICE))
-        runtime.queue("NOTICES_QUEUE").send(notices, group=site_id)
+        if entry.terms.price_micro_yen:
+            by_site.setdefault(entry.terms.payee, []).append(entry)
+    for site_id in Endpoints(runtime).sites_with_one(by_site):
+        crawls = [_billed(entry) for entry in by_site[site_id]]
+        longest = max(len(jsontext.dumps(crawl)) for crawl in crawls)
+        for batch in batched(crawls, _NOTICE_BYTES // longest):
+            notify(runtime, Notice(site_id, batch))
+
+
+def _billed(entry: Entry) -> BilledCrawl:
+    terms, path = entry.terms, str(entry.detail["url_path"])
+    return BilledCrawl(
+        entry.id, entry.at, terms.item, path, terms.price_micro_yen, terms.share_micro_yen
+    )

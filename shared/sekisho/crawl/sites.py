@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from sekisho.crawl.records import Record, Records
 
@@ -68,9 +68,9 @@ class Site(Record, frozen=True, kw_only=True):
     status: SiteStatus
     token_hash: str
     policy: Policy = Policy.OPEN
-    model_prices_micro_yen: dict[str, int] = {}
+    model_prices_micro_yen: dict[str, int] = field(default_factory=dict)
     path_prices: tuple[PathPrice, ...] = ()
-    crawler_rules: dict[str, Rule] = {}
+    crawler_rules: dict[str, Rule] = field(default_factory=dict)
     site_rps: int = 200
     certificate_validation: CertificateValidation = CertificateValidation.CLOUDFRONT
     hosting: Hosting = Hosting()

@@ -1,21 +1,24 @@
-"""What each path of a site has earned, by month. An index keeps the best earners first."""
+"""A site's best-earning paths, worked out from the ledger when someone asks.
 
-from collections.abc import Iterable
-from itertools import islice
+Counting paths as crawls arrive would cost more than billing them. So a busy month is sampled.
+"""
+
+from collections import Counter
+from itertools import chain
 
 from pydantic import BaseModel
 
-from sekisho.core.ids import digest
-from sekisho.core.items import Key
 from sekisho.core.money import to_yen
 from sekisho.core.runtime import Runtime
-from sekisho.core.writes import ABSENT, Put, Update
-from sekisho.crawl.announcing import BilledCrawl
 from sekisho.crawl.fields import Yen
-from sekisho.crawl.once import REMEMBERED_S, write_once
+from sekisho.ledger.books import Books
+from sekisho.ledger.entries import Entry, Source
+from sekisho.ledger.lines import Line
+from sekisho.ledger.selection import Selection
 
-_LONGEST_PATH = 600  # keeps a counter within one write unit
-_KEPT_S = 400 * 86_400
+_SAMPLE = 2000
+_MOST_LINES = 100  # each costs a query
+_READERS = 16
 
 
 class PathRevenue(BaseModel):
@@ -24,46 +27,50 @@ class PathRevenue(BaseModel):
     revenue_jpy: Yen
 
 
+class Ranking(BaseModel):
+    """If `crawls_counted` is less than the total, the items are a sample's own figures."""
+
+    month: str
+    total_crawls_billed: int
+    crawls_counted: int
+    items: list[PathRevenue]
+
+
 class TopPaths:
     def __init__(self, runtime: Runtime) -> None:
-        self._table = runtime.table("NOTICES_TABLE")
+        self._books = Books(runtime)
         self._runtime = runtime
 
-    def count(self, site_id: str, crawls: Iterable[BilledCrawl]) -> None:
-        now = int(self._runtime.clock.time())
-
-        def marker(crawl: BilledCrawl) -> Put:
-            return Put(Key(f"counted#{crawl.id}"), {"expires": now + REMEMBERED_S}, when=ABSENT)
-
-        def additions(new: list[BilledCrawl]) -> list[Update]:
-            charges: dict[tuple[str, str], list[int]] = {}
-            for crawl in new:
-                partition = _partition(site_id, self._runtime.calendar.month(crawl.at))
-                path = crawl.url_path.partition("?")[0][:_LONGEST_PATH]
-                charges.setdefault((partition, path), []).append(crawl.charge_micro_yen)
-            return [
-                Update(
-                    Key(partition, digest(path)[:32]),
-                    set={"path": path, "rank_pk": partition},
-                    default={"expires": now + _KEPT_S},
-                    add={"crawls": len(amounts), "rank_sk": sum(amounts)},
-                )
-                for (partition, path), amounts in charges.items()
-            ]
-
-        write_once(self._table, crawls, marker, additions)
+    def ranking(self, site_id: str, month: str, limit: int = 20) -> Ranking:
+        billed = Selection(when=month, source=Source.CRAWL, payee=site_id, free=False)
+        lines = billed.lines(self._books)
+        crawls: Counter[str] = Counter()
+        earned: Counter[str] = Counter()
+        for entry in self._sample(lines):
+            path = str(entry.detail["url_path"]).partition("?")[0]
+            crawls[path] += 1
+            earned[path] += entry.terms.price_micro_yen
+        return Ranking(
+            month=month,
+            total_crawls_billed=sum(line.quantity for line in lines),
+            crawls_counted=crawls.total(),
+            items=[
+                PathRevenue(path=path, crawls=crawls[path], revenue_jpy=to_yen(micro_yen))
+                for path, micro_yen in earned.most_common(limit)
+            ],
+        )
 
     def best(self, site_id: str, month: str, limit: int = 20) -> list[PathRevenue]:
-        items = self._table.query(
-            _partition(site_id, month), index="rank", descending=True, page_size=limit
-        )
-        return [
-            PathRevenue(
-                path=each["path"], crawls=each["crawls"], revenue_jpy=to_yen(each["rank_sk"])
-            )
-            for each in islice(items, limit)
-        ]
+        return self.ranking(site_id, month, limit).items
 
+    def _sample(self, lines: list[Line]) -> list[Entry]:
+        """The newest of each line, in proportion, so the sample has the month's mix of prices."""
+        richest = sorted(lines, key=lambda line: -line.amount_micro_yen)[:_MOST_LINES]
+        total = max(sum(line.quantity for line in richest), _SAMPLE)
 
-def _partition(site_id: str, month: str) -> str:
-    return f"paths#{site_id}#{month}"
+        def newest(line: Line) -> list[Entry]:
+            count = max(line.quantity * _SAMPLE // total, 1)
+            return self._books.newest(line, count)
+
+        with self._runtime.threads(_READERS) as readers:
+            return list(chain.from_iterable(readers.map(newest, richest)))

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
+from itertools import islice
 
 from sekisho.core.calendar import months_between
 from sekisho.core.clock import stamp
 from sekisho.core.items import key_of
 from sekisho.core.runtime import Runtime
 from sekisho.ledger import storage
-from sekisho.ledger.entries import Posted
+from sekisho.ledger.entries import Entry, Posted
 from sekisho.ledger.lines import Line
 from sekisho.ledger.periods import Periods
 
@@ -75,6 +76,10 @@ class Books:
                 )
                 for item in items:
                     yield f"{line.id}/{item['line_sk']}", storage.read_entry(item)
+
+    def newest(self, line: Line, count: int) -> list[Entry]:
+        items = self._entries.query(line.id, index="line", descending=True, page_size=count)
+        return [storage.read_entry(item).entry for item in islice(items, count)]
 
     def find(self, entry_ids: Iterable[str]) -> dict[str, Posted]:
         items = self._entries.get_many(map(storage.entry_key, entry_ids))

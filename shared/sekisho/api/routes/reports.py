@@ -11,7 +11,7 @@ from sekisho.api.routing import AppRuntime, Cursor, Limit, Listing, api_router
 from sekisho.core.calendar import parse_day, parse_month
 from sekisho.crawl import discovery, reports
 from sekisho.crawl.crawlers import CRAWLERS, CrawlerType
-from sekisho.crawl.top_paths import PathRevenue, TopPaths
+from sekisho.crawl.top_paths import Ranking, TopPaths
 
 router = api_router("Reports")
 
@@ -31,11 +31,6 @@ async def _month(
 
 Days = Annotated[tuple[date | None, date | None], Depends(_days)]
 Month = Annotated[str, Depends(_month)]
-
-
-class BestPaths(BaseModel):
-    month: str
-    items: list[PathRevenue]
 
 
 class KnownCrawler(BaseModel):
@@ -62,8 +57,8 @@ def read_revenue(runtime: AppRuntime, site: ReportedSite, month: Month) -> repor
 @router.get("/revenue/top-paths")
 def read_top_paths(
     runtime: AppRuntime, site: ReportedSite, month: Month, limit: Limit = 20
-) -> BestPaths:
-    return BestPaths(month=month, items=TopPaths(runtime).best(site.id, month, limit))
+) -> Ranking:
+    return TopPaths(runtime).ranking(site.id, month, limit)
 
 
 @router.get("/revenue/unpaid")

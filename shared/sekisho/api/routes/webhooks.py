@@ -1,10 +1,14 @@
 """A site's webhook and its delivery log."""
 
-from pydantic import BaseModel
+from typing import Annotated
+
+from pydantic import BaseModel, Field
 
 from sekisho.api.access import OwnSite
 from sekisho.api.routing import AppRuntime, Cursor, Limit, Listing, api_router
 from sekisho.api.views import DeliveryView, delivery_view
+from sekisho.core.calendar import parse_day
+from sekisho.crawl.fields import Form
 from sekisho.crawl.onboarding.forms import UrlForm
 from sekisho.crawl.onboarding.pacing import Pace, keep_pace
 from sekisho.crawl.webhooks.controls import Webhook
@@ -20,6 +24,10 @@ class WebhookView(BaseModel):
 
 class WebhookWithSecret(WebhookView):
     secret: str
+
+
+class Replay(Form):
+    since: Annotated[str, Field(examples=["2026-05-31"])] = ""
 
 
 @router.put("/sites/{site_id}/webhook")
@@ -59,6 +67,15 @@ def list_deliveries(
 ) -> Listing[DeliveryView]:
     page = Webhook(runtime, site).log(cursor=cursor, limit=limit)
     return Listing(items=[delivery_view(each) for each in page.items], next_cursor=page.cursor)
+
+
+@router.post("/sites/{site_id}/webhook/replay", status_code=202)
+def replay_failed_deliveries(
+    runtime: AppRuntime, site: OwnSite, form: Replay | None = None
+) -> None:
+    """Every failed event in the log, or those of crawls from the day `since` on."""
+    keep_pace(runtime, Pace.CALLS, site.id)
+    Webhook(runtime, site).replay_failed(parse_day(form.since) if form and form.since else None)
 
 
 @router.post("/sites/{site_id}/webhook/deliveries/{delivery_id}/replay", status_code=202)

@@ -14,6 +14,7 @@ from sekisho.crawl.announcing import BilledCrawl
 
 BILLED = "crawl.billed"
 TEST = "webhook.test"
+LOG_START = "msg_"
 RETRIED_FOR = timedelta(days=3)
 
 _FIRST_WAIT_S = 10
@@ -76,6 +77,9 @@ class Delivery(Struct, frozen=True, kw_only=True):
         due_at = clock.now() + timedelta(seconds=wait_s)
         return replace(logged, failures=self.failures + 1, due_at=due_at)
 
+    def is_due(self, now: datetime) -> bool:
+        return self.due_at is not None and self.due_at <= now
+
     def restarted(self, now: datetime) -> "Delivery":
         return replace(
             self,
@@ -84,6 +88,11 @@ class Delivery(Struct, frozen=True, kw_only=True):
             give_up_at=now + RETRIED_FOR,
             failures=0,
         )
+
+
+def place_in_log(at: datetime) -> str:
+    """How the ids of that instant's events begin."""
+    return f"{LOG_START}{round(at.timestamp() * 1000):012x}"
 
 
 def delivery_of(
@@ -101,7 +110,7 @@ def delivery_of(
         },
     }
     return Delivery(
-        id=f"msg_{round(crawl.at.timestamp() * 1000):012x}{digest(crawl.id)[:20]}",
+        id=place_in_log(crawl.at) + digest(crawl.id)[:20],
         site_id=site_id,
         event=event,
         body=jsontext.dumps(payload).decode(),

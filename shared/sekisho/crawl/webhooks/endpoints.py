@@ -1,6 +1,7 @@
 """Where a site's webhooks go."""
 
 import secrets
+from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -11,6 +12,7 @@ from sekisho.core.writes import PRESENT, Delete, Update
 from sekisho.crawl.sites import Site
 
 OVERLAP_S = 86_400
+_ENDPOINT = "endpoint#"
 
 
 class Endpoint(Struct, frozen=True, kw_only=True):
@@ -37,6 +39,11 @@ class Endpoints:
         if not (endpoint := self.find(site_id)):
             raise NotFound("the site has no webhook")
         return endpoint
+
+    def sites_with_one(self, site_ids: Iterable[str]) -> list[str]:
+        """Enabled or not."""
+        items = self._table.get_many(map(_key, site_ids))
+        return sorted(item["pk"].removeprefix(_ENDPOINT) for item in items)
 
     def point_at(self, site: Site, url: str) -> Endpoint:
         """The secret stays the same, and a disabled endpoint is enabled again."""
@@ -71,7 +78,7 @@ class Endpoints:
 
 
 def _key(site_id: str) -> Key:
-    return Key(f"endpoint#{site_id}")
+    return Key(_ENDPOINT + site_id)
 
 
 def _salt() -> str:

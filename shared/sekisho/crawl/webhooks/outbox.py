@@ -7,15 +7,18 @@ import re
 from collections.abc import Iterable
 from itertools import islice
 
+from sekisho.core.batches import batched
 from sekisho.core.clock import stamp
 from sekisho.core.errors import Invalid, NotFound
-from sekisho.core.items import Key, from_item, to_item
+from sekisho.core.items import Item, Key, from_item, to_item
 from sekisho.core.runtime import Runtime
+from sekisho.core.table import MAX_TRANSACTION_WRITES
 from sekisho.core.writes import ABSENT, Delete, Put, Write
-from sekisho.crawl.once import REMEMBERED_S, write_once
 from sekisho.crawl.records import Page
 from sekisho.crawl.webhooks.deliveries import Delivery
 
+# Longer than a notice can wait in the queue and then in its dead-letter queue.
+_LOGGED_S = 30 * 86_400
 _ID = re.compile(r"msg_[0-9a-f]{32}")
 
 
@@ -26,14 +29,24 @@ class Outbox:
         self._log = f"deliveries#{site_id}"
         self._waiting = f"outbox#{site_id}"
 
+    def unlogged(self, deliveries: Iterable[Delivery]) -> list[Delivery]:
+        """Those that the log lacks, each once."""
+        by_id = {delivery.id: delivery for delivery in deliveries}
+        logged = {item["sk"] for item in self._table.get_many(Key(self._log, sk) for sk in by_id)}
+        return [delivery for delivery in by_id.values() if delivery.id not in logged]
+
     def add(self, deliveries: Iterable[Delivery]) -> None:
-        """One that the log has already is left as it is."""
-        write_once(
-            self._table,
-            deliveries,
-            lambda delivery: self._logged(delivery, ABSENT),
-            lambda new: [self._queued(delivery) for delivery in new if delivery.due_at],
-        )
+        """Pending ones, each given once. One that the log has already is left as it is."""
+        for batch in batched(deliveries, MAX_TRANSACTION_WRITES // 2):
+            while batch and (known := self._table.transact(self._additions(batch))):
+                batch = [delivery for place, delivery in enumerate(batch) if place not in known]
+
+    def add_tried(self, delivery: Delivery) -> None:
+        """After a first attempt. If that settled it, this is the only write that it ever costs."""
+        if delivery.due_at:
+            self.add([delivery])
+        else:
+            self._table.write(self._logged(delivery, ABSENT))
 
     def next_up(self, limit: int) -> list[Delivery]:
         """Pending deliveries, the earliest first. They may not be due yet."""
@@ -63,16 +76,27 @@ class Outbox:
         items = self._table.query(
             self._log, between=("!", cursor or "~"), descending=True, page_size=limit + 1
         )
-        found = [from_item(item, Delivery) for item in islice(items, limit + 1)]
-        return Page(found[:limit], found[limit].id if len(found) > limit else None)
+        return _page(items, limit)
+
+    def oldest_from(self, place: str, limit: int) -> Page[Delivery]:
+        items = self._table.query(self._log, between=(place, "~"), page_size=limit + 1)
+        return _page(items, limit)
+
+    def _additions(self, batch: list[Delivery]) -> list[Put]:
+        return [*(self._logged(delivery, ABSENT) for delivery in batch), *map(self._queued, batch)]
 
     def _logged(self, delivery: Delivery, when: str, turn_before: str = "") -> Put:
-        expires = int(self._clock.time()) + REMEMBERED_S
+        expires = int(self._clock.time()) + _LOGGED_S
         fields = to_item(delivery) | {"turn": _turn(delivery), "expires": expires}
         return Put(Key(self._log, delivery.id), fields, when=when, values={"turn": turn_before})
 
     def _queued(self, delivery: Delivery) -> Put:
         return Put(Key(self._waiting, _turn(delivery)), to_item(delivery))
+
+
+def _page(items: Iterable[Item], limit: int) -> Page[Delivery]:
+    found = [from_item(item, Delivery) for item in islice(items, limit + 1)]
+    return Page(found[:limit], found[limit].id if len(found) > limit else None)
 
 
 def _turn(delivery: Delivery) -> str:

@@ -10,7 +10,7 @@ from sekisho.core.items import Key
 from sekisho.core.queue import MAX_DELAY_S
 from sekisho.core.runtime import Runtime
 from sekisho.core.writes import Update
-from sekisho.crawl.announcing import Notice
+from sekisho.crawl.announcing import Notice, notify
 
 _CLOCK_SKEW_S = 2
 
@@ -56,7 +56,5 @@ class Shift:
         if now + _CLOCK_SKEW_S < state.get("wake_at", 0) <= math.ceil(wanted):
             return
         # Sent before it is recorded: a crash in between costs a spare notice, not a lost one.
-        self._runtime.queue("NOTICES_QUEUE").send(
-            [Notice(self._site_id)], delay_s=wanted - now, group=self._site_id
-        )
+        notify(self._runtime, Notice(self._site_id), delay_s=wanted - now)
         self._table.write(Update(self._key, set={"wake_at": math.ceil(wanted)}))
