@@ -105,7 +105,7 @@ class _Meter:
 
     def _index_writes(self, request: dict) -> int:
         item = decode(request["Item"])
-        place = (item["tray_pk"], item["tray_sk"]) if "tray_pk" in item else None
+        place = (item["phase_pk"], item["phase_sk"]) if "phase_pk" in item else None
         earlier = self._places.get((item["pk"], item["sk"]))
         self._places[item["pk"], item["sk"]] = place
         return 0 if place == earlier else bool(place) + bool(earlier)

@@ -48,16 +48,16 @@ Resources:
       AttributeDefinitions:
         - {AttributeName: pk, AttributeType: S}
         - {AttributeName: sk, AttributeType: S}
-        - {AttributeName: tray_pk, AttributeType: S}
-        - {AttributeName: tray_sk, AttributeType: S}
+        - {AttributeName: phase_pk, AttributeType: S}
+        - {AttributeName: phase_sk, AttributeType: S}
       KeySchema:
         - {AttributeName: pk, KeyType: HASH}
         - {AttributeName: sk, KeyType: RANGE}
       GlobalSecondaryIndexes:
-        - IndexName: tray
+        - IndexName: phase
           KeySchema:
-            - {AttributeName: tray_pk, KeyType: HASH}
-            - {AttributeName: tray_sk, KeyType: RANGE}
+            - {AttributeName: phase_pk, KeyType: HASH}
+            - {AttributeName: phase_sk, KeyType: RANGE}
           Projection: {ProjectionType: KEYS_ONLY}
 
   # Prompts and answers. It has no point-in-time recovery, which would outlast their retention.
@@ -199,7 +199,7 @@ Resources:
               - dynamodb:UpdateItem
             Resource:
               - !GetAtt FeedTable.Arn
-              - !Sub ${FeedTable.Arn}/index/tray
+              - !Sub ${FeedTable.Arn}/index/phase
           - Effect: Allow
             Action: ssm:GetParameter
             Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/sekisho/${AWS::StackName}/feed/partners/*

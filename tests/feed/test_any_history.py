@@ -5,7 +5,7 @@ from collections import Counter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sekisho.feed.states import TRAYS, Tray
+from sekisho.feed.states import PHASES, Phase
 from sekisho.sandbox.samples.gateways import Mishap
 from sekisho.sandbox.samples.provider import Behaviour
 from tests.support.feed import Feed, offer
@@ -50,12 +50,12 @@ def test_each_result_arrives_once_at_most_and_only_what_arrived_is_billed(
     feed.pull(*map(offer, fates))
     for _ in range(12):  # each of nine mishaps can cost a sweep
         feed.sweep(1000)
-        if not any(task.state in TRAYS for task in feed.tasks()):
+        if not any(task.state in PHASES for task in feed.tasks()):
             break
 
     tasks = feed.tasks()
     assert sorted(feed.provider.prompts) == ["a", "b", "c"]
-    assert {TRAYS.get(task.state) for task in tasks} <= {None, Tray.DOUBT}
+    assert {PHASES.get(task.state) for task in tasks} <= {None, Phase.DOUBT}
     arrived = Counter(arrival.task_id for arrival in feed.gateway.results)
     assert set(arrived.values()) <= {1}
     doubted = {task.task_id for task in tasks if task.state == "in_doubt"}

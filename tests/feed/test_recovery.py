@@ -6,7 +6,7 @@ from botocore.exceptions import EndpointConnectionError
 from sekisho.core.items import key_of
 from sekisho.core.writes import Delete, Update
 from sekisho.feed.answering import LEASE_S, Answering
-from sekisho.feed.states import MOVES, TRAYS, State
+from sekisho.feed.states import MOVES, PHASES, State
 from sekisho.feed.tasks import Tasks
 from sekisho.sandbox.deploy import PROJECT
 from tests.support.feed import offer
@@ -227,7 +227,7 @@ def test_of_two_who_read_a_task_only_one_can_move_it(feed):
 
 
 def test_every_unfinished_state_is_listed_and_every_move_is_in_the_manual():
-    assert {state for state, onward in MOVES.items() if onward} - set(TRAYS) == {State.REJECTED}
+    assert {state for state, onward in MOVES.items() if onward} - set(PHASES) == {State.REJECTED}
     lines = (PROJECT / "docs/feed.md").read_text().splitlines()
     drawn = {tuple(line.split(":")[0].split()[::2]) for line in lines if " --> " in line}
     moves = {(start, end) for start, onward in MOVES.items() for end in onward if start != end}

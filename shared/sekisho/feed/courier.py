@@ -9,14 +9,15 @@ from sekisho.core.errors import NotFound
 from sekisho.core.queue import received, redeliver
 from sekisho.core.runtime import Runtime
 from sekisho.feed.allowlist import Allowlist
-from sekisho.feed.crew import Crew
+from sekisho.feed.breaker import Breaker
+from sekisho.feed.courier_lock import CourierLock
 from sekisho.feed.delivery import Delivery, last_start
 from sekisho.feed.gateway import Gateway
 from sekisho.feed.outbox import Outbox
-from sekisho.feed.pace import Pace
 from sekisho.feed.partner import Partner
 from sekisho.feed.queues import Queues, partner_in
-from sekisho.feed.shifts import Shift
+from sekisho.feed.rate_limits import RateLimiter
+from sekisho.feed.workers import Workers
 
 _MOST_IN_FLIGHT = 32
 _TO_MARK_S = 0.1  # a request is handed over this long before its turn
@@ -30,72 +31,81 @@ class Courier:
         self._clock = runtime.clock
         self._allowlist = Allowlist(runtime)
         self._queues = Queues(runtime)
-        self._pace = Pace(runtime)
-        self._delivery = Delivery(runtime, self._pace)
+        self._limiter = RateLimiter(runtime)
+        self._delivery = Delivery(runtime, self._limiter)
 
     def handle(self, event: Event, deadline: Deadline) -> dict[str, Any]:
         """The partners that called are served side by side, so that a busy one delays no other."""
         calls = received(event)
         names = dict.fromkeys(map(partner_in, calls))
-        with Crew[str, bool](self._runtime, max(len(names), 1)) as crew:
+        with Workers[str, bool](self._runtime, max(len(names), 1)) as workers:
             for name in names:
-                crew.start(name, self._answer, name, deadline)
-            failed = {name for name, served in crew.remaining() if not served}
+                workers.start(name, self._take_call, name, deadline)
+            failed = {name for name, served in workers.remaining() if not served}
         return redeliver(call for call in calls if partner_in(call) in failed)
 
-    def _answer(self, name: str, deadline: Deadline) -> bool:
+    def _take_call(self, name: str, deadline: Deadline) -> bool:
         try:
             partner = self._allowlist.get(name)
         except NotFound:
             return True
         gateway = Gateway(self._runtime.http, partner)
-        shift = Shift(self._runtime, name)
-        if not shift.begin(deadline):
+        lock = CourierLock(self._runtime, name)
+        if not (breaker := lock.acquire(deadline)):
             return True
         outbox = Outbox(self._runtime, name, gateway)
         try:
-            self._serve(partner, gateway, outbox, shift, deadline)
+            self._serve(partner, gateway, outbox, breaker, deadline)
         except Exception:
-            shift.end()
+            lock.release(breaker)
             raise
-        shift.end()
-        if shift.pause_s:
-            self._runtime.telemetry.warning("submits paused", partner=name, seconds=shift.pause_s)
+        lock.release(breaker)
+        if breaker.pause_s:
+            self._runtime.telemetry.warning("submits paused", partner=name, seconds=breaker.pause_s)
             self._runtime.telemetry.count("SubmitsPaused")
-            self._queues.call_courier(name, after_s=shift.pause_s)
+            self._queues.call_courier(name, after_s=breaker.pause_s)
             return True
-        # A call that came during the shift was turned away, and its result may be listed late.
+        # A call that met our lock was turned away, and the index may list its result late.
         self._clock.sleep(_INDEX_LAG_S)
         if outbox.has_more():
             self._queues.call_courier(name)
         return True
 
     def _serve(
-        self, partner: Partner, gateway: Gateway, outbox: Outbox, shift: Shift, deadline: Deadline
+        self,
+        partner: Partner,
+        gateway: Gateway,
+        outbox: Outbox,
+        breaker: Breaker,
+        deadline: Deadline,
     ) -> None:
         until = last_start(deadline, gateway).sooner_by(_LAST_TURNS_S)
         size = partner.protocol.batch.size if partner.protocol.batch else 1
         # Two seconds' worth: what a gateway that stops answering can put in doubt at once.
         in_flight = min(math.ceil(2 * partner.gateway_qps), _MOST_IN_FLIGHT)
         recheck = self._clock.deadline(1)
-        with Crew[None, None](self._runtime, in_flight) as crew:
+        with Workers[None, None](self._runtime, in_flight) as workers:
             while not until.passed:
-                crew.finished()
-                if shift.pause_s:
+                workers.finished()
+                if breaker.pause_s:
                     return
                 if recheck.passed:
                     if self._allowlist.get(partner.name) is not partner:
                         return
                     recheck = self._clock.deadline(1)
-                if not crew.free or (crew.busy and (shift.failing or not outbox.has_more())):
-                    crew.finished(_INDEX_LAG_S)
+                if not workers.free or (
+                    workers.busy and (breaker.failing or not outbox.has_more())
+                ):
+                    workers.finished(_INDEX_LAG_S)
                     continue
                 if not outbox.has_more():
                     return
-                if not (turn := self._pace.book(gateway.rate, until, _TO_MARK_S)):
+                if not (turn := self._limiter.book(gateway.rate, until, _TO_MARK_S)):
                     self._clock.sleep(until.remaining_s)
                     return
                 self._clock.sleep(turn - _TO_MARK_S - self._clock.time())
-                if not shift.pause_s:
-                    parcel = outbox.take(1 if shift.failing else size)
-                    crew.start(None, self._delivery.deliver, parcel, gateway, shift, turn, deadline)
+                if not breaker.pause_s:
+                    parcel = outbox.take(1 if breaker.failing else size)
+                    workers.start(
+                        None, self._delivery.deliver, parcel, gateway, breaker, turn, deadline
+                    )

@@ -7,11 +7,11 @@ from sekisho.core.outbound import HttpError
 from sekisho.core.runtime import Runtime
 from sekisho.feed import verdicts
 from sekisho.feed.billing import Billing
+from sekisho.feed.breaker import Breaker
 from sekisho.feed.gateway import Gateway
 from sekisho.feed.outbox import Result
-from sekisho.feed.pace import Pace
 from sekisho.feed.queues import Queues
-from sekisho.feed.shifts import Shift
+from sekisho.feed.rate_limits import RateLimiter
 from sekisho.feed.states import State
 from sekisho.feed.task import Task
 from sekisho.feed.tasks import Tasks
@@ -27,15 +27,20 @@ def last_start(deadline: Deadline, gateway: Gateway) -> Deadline:
 
 
 class Delivery:
-    def __init__(self, runtime: Runtime, pace: Pace) -> None:
+    def __init__(self, runtime: Runtime, limiter: RateLimiter) -> None:
         self._clock = runtime.clock
-        self._pace = pace
+        self._limiter = limiter
         self._tasks = Tasks(runtime)
         self._queues = Queues(runtime)
         self._billing = Billing(runtime)
 
     def deliver(
-        self, parcel: list[Result], gateway: Gateway, shift: Shift, turn: float, deadline: Deadline
+        self,
+        parcel: list[Result],
+        gateway: Gateway,
+        breaker: Breaker,
+        turn: float,
+        deadline: Deadline,
     ) -> None:
         marked = [
             result._replace(task=task)
@@ -44,7 +49,7 @@ class Delivery:
         ]
         if not marked:
             return
-        said, retry_after_s = self._send(marked, gateway, shift, turn, deadline)
+        said, retry_after_s = self._send(marked, gateway, breaker, turn, deadline)
         recorded = [
             task
             for result, verdict in zip(marked, said, strict=True)
@@ -64,11 +69,19 @@ class Delivery:
         )
 
     def _send(
-        self, parcel: list[Result], gateway: Gateway, shift: Shift, turn: float, deadline: Deadline
+        self,
+        parcel: list[Result],
+        gateway: Gateway,
+        breaker: Breaker,
+        turn: float,
+        deadline: Deadline,
     ) -> tuple[list[Verdict], float]:
         refs = [result.task.ref for result in parcel]
         request = gateway.submit(refs, [result.body for result in parcel])
-        if not self._pace.wait(gateway.rate, last_start(deadline, gateway), turn) or shift.pause_s:
+        if (
+            not self._limiter.wait(gateway.rate, last_start(deadline, gateway), turn)
+            or breaker.pause_s
+        ):
             return [Verdict(State.SUBMIT_FAILED, "it was held back")] * len(parcel), 0
         retry_after_s = 0.0
         try:
@@ -79,7 +92,7 @@ class Delivery:
             said = verdicts.of_reply(gateway.protocol, reply, [ref.task_id for ref in refs])
             if said[0].state is State.SUBMIT_FAILED:
                 retry_after_s = reply.retry_after_s(self._clock.time()) or 0
-        shift.record(healthy=any(each.healthy for each in said), retry_after_s=retry_after_s)
+        breaker.record(healthy=any(each.healthy for each in said), retry_after_s=retry_after_s)
         return said, retry_after_s
 
     def _record(self, task: Task, verdict: Verdict, retry_after_s: float) -> Task | None:

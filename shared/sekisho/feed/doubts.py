@@ -10,10 +10,10 @@ from sekisho.feed import verdicts
 from sekisho.feed.billing import Billing
 from sekisho.feed.delivery import MAX_SENDS, last_start
 from sekisho.feed.gateway import Gateway
-from sekisho.feed.pace import Pace
 from sekisho.feed.partner import Partner
 from sekisho.feed.queues import Queues
-from sekisho.feed.states import State, Tray
+from sekisho.feed.rate_limits import RateLimiter
+from sekisho.feed.states import Phase, State
 from sekisho.feed.task import Resolution, Task
 from sekisho.feed.tasks import SETTLE_AFTER_S, Tasks
 
@@ -34,7 +34,7 @@ class Doubts:
         self._tasks = Tasks(runtime)
         self._queues = Queues(runtime)
         self._billing = Billing(runtime)
-        self._pace = Pace(runtime)
+        self._limiter = RateLimiter(runtime)
 
     def resolve(
         self, partner: str, task_id: str, action: Action, *, by: str, platform: str = ""
@@ -59,7 +59,7 @@ class Doubts:
             return 0
         gateway = Gateway(self._runtime.http, partner)
         until = last_start(deadline, gateway)
-        due = self._tasks.due(Tray.DOUBT, partner.name, by=self._tasks.now())
+        due = self._tasks.due(Phase.DOUBT, partner.name, by=self._tasks.now())
         settled = 0
         for task in self._tasks.get_many(ref for ref, _ in due):
             if until.passed:
@@ -83,7 +83,7 @@ class Doubts:
 
     def _has_arrived(self, task: Task, gateway: Gateway, until: Deadline) -> bool | None:
         receipt = gateway.protocol.receipt
-        if not receipt or not self._pace.wait(gateway.rate, until):
+        if not receipt or not self._limiter.wait(gateway.rate, until):
             return None
         try:
             arrived = verdicts.of_receipt(receipt, gateway.send(gateway.look_up(receipt, task.ref)))

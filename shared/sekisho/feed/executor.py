@@ -7,8 +7,8 @@ from sekisho.core.entry import Event
 from sekisho.core.queue import Received, received, redeliver
 from sekisho.core.runtime import Runtime
 from sekisho.feed.answering import LEASE_S, Answering
-from sekisho.feed.crew import Crew
 from sekisho.feed.queues import Queues, task_in
+from sekisho.feed.workers import Workers
 
 TASKS_AT_ONCE = 16
 _RETRY_S = 30
@@ -32,17 +32,17 @@ class Executor:
         lane = self._queues.lane(task_in(delivered[0]).platform)
         last_start = deadline.sooner_by(LEASE_S)
         undone: list[Received] = []
-        with Crew[Received, bool](self._runtime, TASKS_AT_ONCE) as crew:
+        with Workers[Received, bool](self._runtime, TASKS_AT_ONCE) as workers:
             for message in delivered:
-                crew.start(message, self._answering.answer, task_in(message), last_start)
-            while crew.busy:
-                has_room = crew.free > 0 and not undone and not last_start.passed
-                finished = crew.finished(0 if has_room else None)
+                workers.start(message, self._answering.answer, task_in(message), last_start)
+            while workers.busy:
+                has_room = workers.free > 0 and not undone and not last_start.passed
+                finished = workers.finished(0 if has_room else None)
                 done = [message for message, outcome in finished if outcome]
                 undone += [message for message, outcome in finished if not outcome]
-                if crew.free > 0 and not undone and not last_start.passed:
-                    for message in lane.receive(crew.free, 0 if finished else _LONG_POLL_S):
-                        crew.start(message, self._answering.answer, task_in(message), last_start)
+                if workers.free > 0 and not undone and not last_start.passed:
+                    for message in lane.receive(workers.free, 0 if finished else _LONG_POLL_S):
+                        workers.start(message, self._answering.answer, task_in(message), last_start)
                 for partner in dict.fromkeys(task_in(message).partner for message in done):
                     self._queues.call_courier(partner)
                 lane.delete(done)

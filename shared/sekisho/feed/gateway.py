@@ -8,9 +8,9 @@ from sekisho.core.errors import Invalid
 from sekisho.core.ids import digest
 from sekisho.core.messages import Reply, Request
 from sekisho.core.outbound import Outbound
-from sekisho.feed.pace import gateway_rate
 from sekisho.feed.partner import Partner
 from sekisho.feed.protocol import Receipt, pick
+from sekisho.feed.rate_limits import gateway_rate
 from sekisho.feed.task import TaskRef
 from sekisho.feed.verdicts import document_of
 

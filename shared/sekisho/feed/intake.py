@@ -9,7 +9,6 @@ from sekisho.core import jsontext
 from sekisho.core.errors import Invalid, Unavailable
 from sekisho.core.ids import digest
 from sekisho.core.runtime import Runtime
-from sekisho.feed.crew import Crew
 from sekisho.feed.offers import deadline_of, id_of, model_of, read_order, refusal
 from sekisho.feed.partner import Partner
 from sekisho.feed.providers.answers import ErrorCode, Failure
@@ -18,6 +17,7 @@ from sekisho.feed.states import State
 from sekisho.feed.task import NO_PLATFORM, Task, TaskRef
 from sekisho.feed.tasks import Tasks
 from sekisho.feed.texts import Texts, offer_key
+from sekisho.feed.workers import Workers
 
 _DAY_S = 86_400
 USUAL_LIFE_S = 3 * _DAY_S  # for a task without a deadline: enough to outlast a weekend's outage
@@ -49,10 +49,10 @@ class Intake:
         for known in list(self._tasks.get_many(list(unknown))):  # a read costs a fifth of a claim
             del unknown[known.ref]
 
-        with Crew[TaskRef, list[Task]](self._runtime, _CLAIMS_AT_ONCE) as crew:
+        with Workers[TaskRef, list[Task]](self._runtime, _CLAIMS_AT_ONCE) as workers:
             for ref, offer in unknown.items():
-                crew.start(ref, self._claim, partner, ref, offer)
-            outcomes = dict(crew.remaining())
+                workers.start(ref, self._claim, partner, ref, offer)
+            outcomes = dict(workers.remaining())
         new = [task for ref in unknown for task in outcomes[ref] or []]
         self._queues.to_executors(task.ref for task in new if task.state is State.PULLED)
         if any(task.state is State.FAILED for task in new):

@@ -8,10 +8,10 @@ from sekisho.core.errors import NotFound
 from sekisho.core.money import to_yen
 from sekisho.core.runtime import Runtime
 from sekisho.feed.allowlist import Allowlist, operator_key_name
+from sekisho.feed.courier_lock import CourierLock
 from sekisho.feed.partner import Partner, account_of
 from sekisho.feed.providers.routes import Platform
-from sekisho.feed.shifts import Shift
-from sekisho.feed.states import TRAYS, State, Tray
+from sekisho.feed.states import PHASES, Phase, State
 from sekisho.feed.task import KeyOwner, Task
 from sekisho.feed.tasks import Tasks
 from sekisho.ledger.parties import Parties
@@ -21,7 +21,7 @@ def add_partner(runtime: Runtime, partner: Partner) -> None:
     """Adding it again also ends a pause, since the new file may be the cure."""
     Parties(runtime).name(account_of(partner.name), partner.billing_name or partner.name)
     Allowlist(runtime).add(partner)
-    Shift(runtime, partner.name).forget_failures()
+    CourierLock(runtime, partner.name).end_pause()
 
 
 def cautions(runtime: Runtime, partner: Partner) -> list[str]:
@@ -44,7 +44,7 @@ def remove_partner(runtime: Runtime, name: str) -> int:
     allowlist, tasks = Allowlist(runtime), Tasks(runtime)
     require_partner(runtime, name)
     allowlist.stop_polling(name)
-    if not (unfinished := sum(tasks.count(tray, name) for tray in Tray)):
+    if not (unfinished := sum(tasks.count(phase, name) for phase in Phase)):
         allowlist.forget_secrets(name)
     return unfinished
 
@@ -60,9 +60,9 @@ def require_partner(runtime: Runtime, name: str) -> None:
 def find_tasks(runtime: Runtime, partner: str = "", state: State | None = None) -> list[Task]:
     """Oldest first. Unfinished states are read from the index, and the rest by a scan."""
     tasks = Tasks(runtime)
-    if state in TRAYS:
+    if state in PHASES:
         names = [partner] if partner else [each.name for each in Allowlist(runtime).listings()]
-        found = tasks.get_many(ref for name in names for ref in tasks.listed(TRAYS[state], name))
+        found = tasks.get_many(ref for name in names for ref in tasks.listed(PHASES[state], name))
     else:
         found = tasks.all()
     wanted = (t for t in found if partner in ("", t.partner) and state in (None, t.state))
@@ -73,7 +73,7 @@ def describe(task: Task) -> dict[str, object]:
     """`fee_jpy` is what the task is billed, or will be if it is delivered. Unknown cost is None."""
     voucher = task.voucher
     cost = voucher.ai_cost_micro_usd if voucher else task.failure_cost_micro_usd
-    billable = task.state in TRAYS or task.state is State.ACKED
+    billable = task.state in PHASES or task.state is State.ACKED
     return {
         "partner": task.partner,
         "task_id": task.task_id,

@@ -9,7 +9,7 @@ from sekisho.core import jsontext
 from sekisho.core.ids import digest
 from sekisho.core.runtime import Runtime
 from sekisho.feed.gateway import Gateway
-from sekisho.feed.states import SENDABLE, Tray
+from sekisho.feed.states import SENDABLE, Phase
 from sekisho.feed.task import Task, TaskRef
 from sekisho.feed.tasks import Tasks
 from sekisho.feed.texts import Texts, answer_key, offer_key
@@ -54,7 +54,7 @@ class Outbox:
         return list(parcel.values())
 
     def _look(self) -> bool:
-        due = self._tasks.due(Tray.SENDING, self._partner, by=self._tasks.now())
+        due = self._tasks.due(Phase.SENDING, self._partner, by=self._tasks.now())
         unseen = list(islice((each for each in due if each not in self._seen), 400))
         self._seen.update(unseen)
         self._unread += [ref for ref, _ in unseen]

@@ -8,12 +8,12 @@ from sekisho.core.clock import Deadline
 from sekisho.core.errors import Invalid, SekishoError
 from sekisho.core.runtime import Runtime
 from sekisho.feed.allowlist import Allowlist
-from sekisho.feed.crew import Crew
 from sekisho.feed.gateway import Gateway
 from sekisho.feed.intake import Intake
-from sekisho.feed.pace import Pace
 from sekisho.feed.partner import Partner
+from sekisho.feed.rate_limits import RateLimiter
 from sekisho.feed.tasks import Tasks
+from sekisho.feed.workers import Workers
 
 PASS_S = 55  # the schedule starts the next pass a minute after this one
 _PARTNERS_AT_ONCE = 16
@@ -49,22 +49,22 @@ class Poller:
         self._allowlist = Allowlist(runtime)
         self._tasks = Tasks(runtime)
         self._intake = Intake(runtime)
-        self._pace = Pace(runtime)
+        self._limiter = RateLimiter(runtime)
 
     def poll(self, deadline: Deadline, *, linger: bool) -> dict[str, object]:
         """With `linger`, a partner that has had work is watched for more until the pass ends."""
         until = Deadline(self._clock, min(deadline.at, self._clock.time() + PASS_S))
         pullings = {name: _Pulling(name) for name, polled in self._allowlist.listings() if polled}
         turns = dict.fromkeys(pullings, 0.0)
-        with Crew[str, float](self._runtime, _PARTNERS_AT_ONCE) as crew:
-            while crew.busy or (turns and not until.passed):
+        with Workers[str, float](self._runtime, _PARTNERS_AT_ONCE) as workers:
+            while workers.busy or (turns and not until.passed):
                 due = [name for name, at in turns.items() if at <= self._clock.time()]
-                for name in [] if until.passed else due[: crew.free]:
+                for name in [] if until.passed else due[: workers.free]:
                     del turns[name]
-                    crew.start(name, self._take_turn, pullings[name], until, linger)
-                if not crew.busy:
+                    workers.start(name, self._take_turn, pullings[name], until, linger)
+                if not workers.busy:
                     self._clock.sleep(min(turns.values(), default=0) - self._clock.time())
-                for name, wait_s in crew.finished(0.1):
+                for name, wait_s in workers.finished(0.1):
                     if wait_s is None:
                         pullings[name].error = "an unexpected error, which is in the poller's log"
                     elif wait_s < until.remaining_s:
@@ -103,7 +103,7 @@ class Poller:
             pulling.counts["deep_backlogs"] = 1
             return False, 0
         gateway = Gateway(self._runtime.http, partner)
-        if not self._pace.wait(gateway.rate, until):
+        if not self._limiter.wait(gateway.rate, until):
             return False, _STOP
         reply = gateway.send(gateway.pull())
         retry_after_s = min(reply.retry_after_s(self._clock.time()) or 0, _LONGEST_HOLD_S)

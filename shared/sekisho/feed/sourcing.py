@@ -10,11 +10,11 @@ from sekisho.core.items import Key
 from sekisho.core.runtime import Runtime
 from sekisho.feed.allowlist import operator_key_name
 from sekisho.feed.offers import Order
-from sekisho.feed.pace import Pace, Rate, platform_rate
 from sekisho.feed.partner import Partner
 from sekisho.feed.providers.answers import Answer, Failure, Usage
 from sekisho.feed.providers.asking import Providers
 from sekisho.feed.providers.routes import Platform, Route
+from sekisho.feed.rate_limits import Rate, RateLimiter, platform_rate
 from sekisho.feed.texts import Texts
 
 
@@ -30,11 +30,11 @@ class Sourcing:
         self._runtime = runtime
         self._texts = Texts(runtime)
         self._providers = Providers(runtime)
-        self._pace = Pace(runtime)
+        self._limiter = RateLimiter(runtime)
         self._rates = platform_rates(runtime.settings.text("FEED_REQUESTS_PER_MINUTE"))
 
     def wait_for_turn(self, platform: Platform, deadline: Deadline) -> bool:
-        return self._pace.wait(self._rates[platform], deadline)
+        return self._limiter.wait(self._rates[platform], deadline)
 
     def routes_for(self, order: Order) -> list[Route]:
         return [self._completed(route) for route in order.model.routes]

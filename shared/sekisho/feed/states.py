@@ -43,16 +43,16 @@ MOVES: dict[State, set[State]] = {
 SENDABLE = {State.SUCCEEDED, State.FAILED, State.SUBMIT_FAILED}
 
 
-class Tray(StrEnum):
-    """Where an unfinished task is listed. A move within a tray costs no index write."""
+class Phase(StrEnum):
+    """Unfinished tasks are indexed by phase, so a move within one costs no index write."""
 
     ASKING = "asking"
     SENDING = "sending"
     DOUBT = "doubt"
 
 
-TRAYS: dict[State, Tray] = {
-    **dict.fromkeys([State.PULLED, State.EXECUTING], Tray.ASKING),
-    **dict.fromkeys([*SENDABLE, State.SUBMITTING, State.SUBMITTED], Tray.SENDING),
-    State.IN_DOUBT: Tray.DOUBT,
+PHASES: dict[State, Phase] = {
+    **dict.fromkeys([State.PULLED, State.EXECUTING], Phase.ASKING),
+    **dict.fromkeys([*SENDABLE, State.SUBMITTING, State.SUBMITTED], Phase.SENDING),
+    State.IN_DOUBT: Phase.DOUBT,
 }

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sekisho.core.runtime import Runtime
 from sekisho.feed.allowlist import Allowlist
-from sekisho.feed.states import Tray
+from sekisho.feed.states import Phase
 from sekisho.feed.tasks import Tasks
 
 
@@ -18,6 +18,6 @@ class Standing(NamedTuple):
 def standings(runtime: Runtime) -> list[Standing]:
     tasks = Tasks(runtime)
     return [
-        Standing(name, polled, tasks.backlog(name).total(), tasks.count(Tray.DOUBT, name))
+        Standing(name, polled, tasks.backlog(name).total(), tasks.count(Phase.DOUBT, name))
         for name, polled in Allowlist(runtime).listings()
     ]

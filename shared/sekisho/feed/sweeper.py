@@ -10,12 +10,12 @@ from sekisho.core.clock import Deadline
 from sekisho.core.runtime import Runtime
 from sekisho.feed.allowlist import Allowlist
 from sekisho.feed.billing import Billing
-from sekisho.feed.crew import Crew
 from sekisho.feed.doubts import Doubts
 from sekisho.feed.queues import Queues
-from sekisho.feed.states import SENDABLE, State, Tray
+from sekisho.feed.states import SENDABLE, Phase, State
 from sekisho.feed.task import Task, TaskRef
 from sekisho.feed.tasks import Tasks
+from sekisho.feed.workers import Workers
 
 # A task in a busy lane is most likely just waiting, and a second message for it would be waste.
 REQUEUE_AFTER_S = 900
@@ -71,10 +71,12 @@ class Sweeper:
         names = [listing.name for listing in self._allowlist.listings()]
         counts = {name: Counter[str]() for name in names}
         lane_is_empty = cache(lambda platform: not self._queues.lane(platform).depth())
-        with Crew[str, bool](self._runtime, _PARTNERS_AT_ONCE) as crew:
+        with Workers[str, bool](self._runtime, _PARTNERS_AT_ONCE) as workers:
             for name in names:
-                crew.start(name, self._sweep_partner, name, counts[name], lane_is_empty, deadline)
-            errors = sum(not swept for _, swept in crew.remaining())
+                workers.start(
+                    name, self._sweep_partner, name, counts[name], lane_is_empty, deadline
+                )
+            errors = sum(not swept for _, swept in workers.remaining())
         total = sum(counts.values(), Counter[str]())
         self._telemetry.count("TasksInDoubt", total["in_doubt"])
         self._telemetry.count("DeliveredUnbilled", total["unbilled"])
@@ -88,10 +90,10 @@ class Sweeper:
         lane_is_empty: Callable[[str], bool],
         deadline: Deadline,
     ) -> bool:
-        counts["in_doubt"] = self._tasks.count(Tray.DOUBT, name)
+        counts["in_doubt"] = self._tasks.count(Phase.DOUBT, name)
         sending, asking = (
-            [ref for ref, _ in self._tasks.due(tray, name, by=self._tasks.now())]
-            for tray in (Tray.SENDING, Tray.ASKING)
+            [ref for ref, _ in self._tasks.due(phase, name, by=self._tasks.now())]
+            for phase in (Phase.SENDING, Phase.ASKING)
         )
         refs = [*sending, *_fronts_of_lanes(asking, lane_is_empty)]
         for tasks in batched(self._tasks.get_many(refs), 100):

@@ -12,7 +12,7 @@ from sekisho.core.errors import Conflict
 from sekisho.core.items import Item, Key, from_item, to_item
 from sekisho.core.runtime import Runtime
 from sekisho.core.writes import ABSENT, Put
-from sekisho.feed.states import MOVES, TRAYS, State, Tray
+from sekisho.feed.states import MOVES, PHASES, Phase, State
 from sekisho.feed.task import Task, TaskRef
 
 SETTLE_AFTER_S = 30  # lets a gateway finish with a request whose reply we did not get
@@ -39,7 +39,7 @@ class Tasks:
         """The task in its new state, or None if anyone has written it since it was read."""
         if to not in MOVES[task.state]:
             raise Conflict(f"a task that is {task.state} cannot become {to}")
-        if TRAYS.get(to) != TRAYS.get(task.state):
+        if PHASES.get(to) != PHASES.get(task.state):
             changes.setdefault("listed_at", self.now())
         moved = replace(task, state=to, **changes)
         return self._write(moved, "#state = :state AND #token = :token", task.state, task.token)
@@ -79,24 +79,27 @@ class Tasks:
         items = self._table.query(_key(TaskRef(partner, task_id, "")).pk)
         return [from_item(item, Task) for item in items]
 
-    def count(self, tray: Tray, partner: str) -> int:
-        return sum(1 for _ in self.listed(tray, partner))
+    def count(self, phase: Phase, partner: str) -> int:
+        return sum(1 for _ in self.listed(phase, partner))
 
     def backlog(self, partner: str) -> Counter[str]:
         """Tasks on their way, by platform. Those in doubt are not."""
-        trays = (Tray.ASKING, Tray.SENDING)
-        return Counter(ref.platform for tray in trays for ref in self.listed(tray, partner))
+        phases = (Phase.ASKING, Phase.SENDING)
+        return Counter(ref.platform for phase in phases for ref in self.listed(phase, partner))
 
-    def listed(self, tray: Tray, partner: str) -> Iterator[TaskRef]:
+    def listed(self, phase: Phase, partner: str) -> Iterator[TaskRef]:
         """Oldest first. The index lags, so read a task before acting on it."""
-        return map(_ref, self._table.query(f"{tray}#{partner}", index="tray"))
+        return map(_ref, self._table.query(f"{phase}#{partner}", index="phase"))
 
-    def due(self, tray: Tray, partner: str, *, by: int) -> Iterator[tuple[TaskRef, int]]:
+    def due(self, phase: Phase, partner: str, *, by: int) -> Iterator[tuple[TaskRef, int]]:
         """The part of `listed` whose place is at or before `by`, with each place."""
         items = self._table.query(
-            f"{tray}#{partner}", index="tray", between=(_place(0), _place(by)), page_size=5 * _PAGE
+            f"{phase}#{partner}",
+            index="phase",
+            between=(_place(0), _place(by)),
+            page_size=5 * _PAGE,
         )
-        return ((_ref(item), int(item["tray_sk"])) for item in items)
+        return ((_ref(item), int(item["phase_sk"])) for item in items)
 
     def all(self) -> Iterator[Task]:
         """A scan: for the operator's listing and the audit."""
@@ -106,8 +109,8 @@ class Tasks:
     def _write(self, task: Task, when: str, state: str = "", token: str = "") -> Task | None:
         task = replace(task, token=secrets.token_hex(8), reason=task.reason[:_MAX_REASON])
         fields = to_item(task)
-        if tray := TRAYS.get(task.state):
-            fields |= {"tray_pk": f"{tray}#{task.partner}", "tray_sk": _place(task.listed_at)}
+        if phase := PHASES.get(task.state):
+            fields |= {"phase_pk": f"{phase}#{task.partner}", "phase_sk": _place(task.listed_at)}
         expected = {"state": state, "token": token}
         done, met = self._table.write(Put(_key(task.ref), fields, when=when, values=expected))
         # botocore resends a write whose reply was lost, and the first one refuses the second.

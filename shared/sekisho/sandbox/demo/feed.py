@@ -10,7 +10,7 @@ from sekisho.feed.doubts import Action, Doubts
 from sekisho.feed.operating import add_partner, describe, find_tasks
 from sekisho.feed.partner import LONGEST_ASK_S, Partner, account_of
 from sekisho.feed.partner_file import mistakes_in
-from sekisho.feed.states import TRAYS, Tray
+from sekisho.feed.states import PHASES, Phase
 from sekisho.feed.task import Task
 from sekisho.ledger.books import Books
 from sekisho.sandbox.demo.stage import Stage
@@ -86,7 +86,7 @@ def _partner(stage: Stage, gateway_url: str) -> Partner:
 
 def _at_rest(runtime: Runtime) -> list[Task] | None:
     tasks = find_tasks(runtime, PARTNER)
-    moving = any(TRAYS.get(task.state) in (Tray.ASKING, Tray.SENDING) for task in tasks)
+    moving = any(PHASES.get(task.state) in (Phase.ASKING, Phase.SENDING) for task in tasks)
     return tasks if len(tasks) == len(_TASKS) and not moving else None
 
 

@@ -35,7 +35,7 @@ def platform_rate(platform: str, per_minute: int) -> Rate:
     return Rate(f"platform#{platform}", spacing_s, burst_s=burst * spacing_s)
 
 
-class Pace:
+class RateLimiter:
     def __init__(self, runtime: Runtime) -> None:
         self._table = runtime.table("FEED_TABLE")
         self._clock = runtime.clock
@@ -53,7 +53,7 @@ class Pace:
 
     def book(self, rate: Rate, deadline: Deadline, lead_s: float = 0) -> float | None:
         """The time of a turn that is nobody else's, `lead_s` from now or later."""
-        key, spacing = Key(f"pace#{rate.name}"), math.ceil(rate.spacing_s * _MICRO)
+        key, spacing = Key(f"rate#{rate.name}"), math.ceil(rate.spacing_s * _MICRO)
         latest = int((deadline.at + rate.burst_s) * _MICRO)
         for _ in range(_BOOKINGS):
             earliest = int((self._clock.time() + lead_s) * _MICRO)

@@ -11,7 +11,7 @@ Name = TypeVar("Name", bound=Hashable)
 Outcome = TypeVar("Outcome")
 
 
-class Crew(Generic[Name, Outcome]):
+class Workers(Generic[Name, Outcome]):
     """One job's error is logged and spares the others: its task is left for a retry or a sweep."""
 
     def __init__(self, runtime: Runtime, size: int) -> None:
