@@ -30,6 +30,16 @@ def test_metas_errors_are_told_apart_and_kept_whole(agency, cafe, error, kind):
     assert reply.errors[0]["source_error"] == error.error and reply.errors[0]["advice"]
 
 
+def test_a_very_long_error_keeps_its_kind_and_says_that_it_was_cut(agency, cafe):
+    agency.meta.faults[f"/{CAFE}/media"] = GraphError(190, "Session has expired" + "。" * 50_000)
+
+    reply = cafe("instagram_media", account_id=CAFE)
+
+    assert reply.kinds == ["token_expired"] and len(reply.text.encode()) < 5000
+    assert "Session has expired" in reply.errors[0]["message"]
+    assert "too long to show" in reply.errors[0]["message"]
+
+
 def test_a_throttle_says_how_long_to_wait_and_is_not_asked_again(world, agency, cafe):
     usage = {"X-Business-Use-Case-Usage": '{"1": [{"estimated_time_to_regain_access": 19}]}'}
     agency.answer("/insights", Reply.of_json(400, {"error": {"code": 80002}}, usage))

@@ -1,6 +1,7 @@
 import pytest
 
 from sekisho.core.messages import Reply
+from sekisho.insights.tools.pages import PAGE_BYTES
 from tests.support.insights import CAFE_SITE
 
 BY_PAGE = {"property_id": CAFE_SITE, "dimensions": ["pagePath"]}
@@ -18,7 +19,7 @@ def test_a_large_report_is_paged_to_fit_and_no_row_is_lost(agency, cafe, tool, m
 
     paths = [row["dimensionValues"][0]["value"] for p in pages for row in p.responses[0]["rows"]]
     assert paths == [f"pagePath {number}" for number in range(1500)]
-    assert len(pages) > 1 and max(len(page.text.encode()) for page in pages) < 50_000
+    assert len(pages) > 1 and max(len(page.text.encode()) for page in pages) <= PAGE_BYTES
     assert {page["time_zone"] for page in pages} == {"Asia/Tokyo"}
 
 
@@ -48,6 +49,24 @@ def test_each_bad_metric_gives_its_error_beside_the_others_values(cafe):
     ]
     refused = [each["request"]["parameters"]["metrics"] for each in reply["results"][1:]]
     assert refused == [[{"name": "conversions"}], [{"name": "users"}]]
+
+
+def test_a_good_metric_is_not_blamed_for_an_order_on_another(cafe):
+    order = [{"metric": {"metricName": "sessions"}}]
+
+    reply = cafe("ga4_report", **BY_PAGE, metrics="sessions,activeUsers,users", order_bys=order)
+
+    assert len(reply.responses[0]["metricHeaders"]) == 2 and len(reply.errors) == 1
+    assert reply["results"][0]["request"]["parameters"]["orderBys"] == order
+
+
+@pytest.mark.parametrize("tool", ["ga4_report", "ga4_realtime"])
+def test_a_limit_is_the_size_of_each_page(agency, cafe, tool):
+    agency.ga4.properties[CAFE_SITE].rows = 12
+
+    pages = cafe.pages(tool, **BY_PAGE, limit=5)
+
+    assert [len(page.responses[0]["rows"]) for page in pages] == [5, 5, 2]
 
 
 def test_a_bad_dimension_is_never_dropped_to_get_an_answer(cafe):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from sekisho.core.messages import Reply
 from sekisho.insights.sources.instagram import windows
+from sekisho.insights.tools.pages import PAGE_BYTES
 from sekisho.sandbox.samples.graph_rules import GraphError
 from tests.support.insights import CAFE, SALON, post_of
 
@@ -128,7 +129,7 @@ def test_long_captions_are_paged_to_fit_and_none_is_lost(agency, cafe):
     pages = cafe.pages("instagram_media", account_id=CAFE)
 
     assert len(ids_in(pages)) == len(set(ids_in(pages))) == 61
-    assert max(len(page.text.encode()) for page in pages) < 50_000
+    assert max(len(page.text.encode()) for page in pages) <= PAGE_BYTES
 
 
 def test_a_post_deleted_between_pages_hides_no_other(agency, cafe):

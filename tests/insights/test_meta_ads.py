@@ -1,5 +1,6 @@
 import pytest
 
+from sekisho.insights.tools.pages import PAGE_BYTES
 from sekisho.sandbox.samples.graph_rules import GraphError
 from tests.support.insights import CAFE_ADS, SALON_ADS
 
@@ -23,7 +24,7 @@ def test_levels_and_breakdowns_give_every_row_once_as_strings(cafe):
         == 540
     )
     assert all(isinstance(row["spend"], str) for row in rows)
-    assert len(pages) > 2 and max(len(page.text.encode()) for page in pages) < 50_000
+    assert len(pages) > 2 and max(len(page.text.encode()) for page in pages) <= PAGE_BYTES
     assert {page["time_zone"] for page in pages} == {"Asia/Tokyo"}
 
 

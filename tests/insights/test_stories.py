@@ -5,6 +5,7 @@ import pytest
 
 from sekisho.core.aws import paged
 from sekisho.core.messages import Reply
+from sekisho.insights.tools.pages import PAGE_BYTES
 from sekisho.sandbox.samples.graph_rules import GraphError
 from tests.support.insights import CAFE, SALON
 
@@ -245,7 +246,7 @@ def test_the_archive_is_paged_without_losing_a_reading_or_a_run(world, agency, c
     ]
     assert len(readings) == len(set(readings)) == 80
     assert sum(len(page["runs"]) for page in pages) == 20
-    assert len(pages) > 1 and max(len(page.text.encode()) for page in pages) < 50_000
+    assert len(pages) > 1 and max(len(page.text.encode()) for page in pages) <= PAGE_BYTES
     latest = archive(cafe, readings="latest")["stories"]
     assert [r["read_at"] for s in latest for r in s["readings"]] == [readings[0][1]] * 4
     assert len(archive(cafe, since="2026-05-14", until="2026-05-14")["runs"]) == 4

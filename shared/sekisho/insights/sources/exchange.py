@@ -17,7 +17,7 @@ from sekisho.core.outbound import HttpError, Outbound, TooLarge
 Json: TypeAlias = dict[str, Any]
 
 _LONGEST_CALL_S = 25
-_LONGEST_ERROR_BYTES = 8000
+_LONGEST_ERROR_BYTES = 4000  # a page may have to hold several
 _SHORTEST_SECRET = 8  # anything shorter would match ordinary values
 _REDACTED = b"REDACTED"
 _SECRET_PARAMETER = re.compile(rb"(access_token=|input_token=|appsecret_proof=)[\w%.|~-]+")
@@ -124,10 +124,9 @@ class Line:
         timeout_s = min(self.deadline.remaining_s, _LONGEST_CALL_S)
         try:
             reply = self.http.send(request, timeout_s=timeout_s)
-        except TooLarge as error:
-            return Failure.of(Kind.TOO_MUCH_DATA, str(error))
-        except HttpError as error:
-            return Failure.of(Kind.SOURCE_UNAVAILABLE, str(error))
+        except HttpError as fault:
+            kind = Kind.TOO_MUCH_DATA if isinstance(fault, TooLarge) else Kind.SOURCE_UNAVAILABLE
+            return Failure.of(kind, str(fault))
         reply.body = _mended(_redacted(reply.body, secrets))
         try:
             body = reply.json()
@@ -137,9 +136,9 @@ class Line:
             return self.diagnose(reply, {})
         if reply.ok and "error" not in body:
             return body
-        if len(reply.body) > _LONGEST_ERROR_BYTES:
-            return self.diagnose(reply, {})
-        return self.diagnose(reply, body["error"] if isinstance(body.get("error"), dict) else body)
+        error = body["error"] if isinstance(body.get("error"), dict) else body
+        failure = self.diagnose(reply, error)
+        return _shortened(failure) if len(reply.body) > _LONGEST_ERROR_BYTES else failure
 
 
 def kind_of_status(status: int) -> Kind:
@@ -158,6 +157,12 @@ def objects(body: Json, member: str) -> list[Json]:
     if not isinstance(found, list) or not all(isinstance(each, dict) for each in found):
         raise SourceError(Failure.of(Kind.SOURCE_UNAVAILABLE, f"the reply's {member} is malformed"))
     return found
+
+
+def _shortened(failure: Failure) -> Failure:
+    start = failure.message.encode()[:_LONGEST_ERROR_BYTES].decode(errors="ignore")
+    message = f"{start} [the rest of the source's error is too long to show]"
+    return msgspec.structs.replace(failure, message=message, source_error=None)
 
 
 def _redacted(body: bytes, secrets: Iterable[str]) -> bytes:

@@ -16,8 +16,16 @@ class Sifted(NamedTuple):
     refusals: list[Exchange]
 
 
-def sift(ask: Callable[[list[str]], Exchange], columns: Sequence[str], pool: Executor) -> Sifted:
-    """The table of the columns that the source accepts, and its refusal of each of the others."""
+def sift(
+    ask: Callable[[list[str]], Exchange],
+    probe: Callable[[str], Exchange],
+    columns: Sequence[str],
+    pool: Executor,
+) -> Sifted:
+    """The table of the columns that the source accepts, and its refusal of each of the others.
+
+    `probe` asks for one column alone, without whatever in the request refers to another.
+    """
     first = sifted = Sifted(ask(list(columns)), list(columns), [])
     cleared: set[str] = set()
     for _ in columns:
@@ -28,7 +36,7 @@ def sift(ask: Callable[[list[str]], Exchange], columns: Sequence[str], pool: Exe
         named = set(re.findall(r"[\w:]+", table.failure.message))
         untried = [column for column in kept if column not in cleared]
         suspects = [column for column in untried if column in named] or untried[:_MOST_PROBES]
-        alone = dict(zip(suspects, pool.map(lambda column: ask([column]), suspects), strict=True))
+        alone = dict(zip(suspects, pool.map(probe, suspects), strict=True))
         cleared.update(suspects)
         bad = {name: one for name, one in alone.items() if one.failed_with(Kind.INVALID_REQUEST)}
         if bad and (good := [column for column in kept if column not in bad]):

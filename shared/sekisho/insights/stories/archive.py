@@ -9,6 +9,8 @@ from contextlib import suppress
 from datetime import datetime
 from typing import IO, NamedTuple
 
+import msgspec
+
 from sekisho.core import jsontext
 from sekisho.core.clock import stamp
 from sekisho.core.ids import digest
@@ -124,10 +126,10 @@ class Archive:
 
 
 def _picked(item: Item, *names: str) -> Json:
-    """Others' values are stored as JSON bytes, since an item's numbers are only integers."""
+    """Others' values are stored as JSON bytes, which go into a reply without being parsed."""
     picked = {name: item[name] for name in names if name in item}
     return {
-        name: jsontext.loads(value) if isinstance(value, bytes) else value
+        name: msgspec.Raw(value) if isinstance(value, bytes) else value
         for name, value in picked.items()
     }
 

@@ -4,7 +4,7 @@ from sekisho.insights.scopes import EVERY, Scope, Source
 from sekisho.insights.sources.exchange import Failure, Json, SourceError
 from sekisho.insights.tools.arguments import Paged
 from sekisho.insights.tools.calls import Call, Page, Tool
-from sekisho.insights.tools.pages import how_many_fit
+from sekisho.insights.tools.pages import how_many_fit, size
 
 _MOST_PER_PAGE = 200
 _FOR_NAMES_S = 10
@@ -29,7 +29,7 @@ def _list_accounts(call: Call, _given: Paged) -> Page:
     soon = call.deadline.clock.deadline(min(call.deadline.remaining_s, _FOR_NAMES_S))
     pending = {scope: call.sources.profile(scope, soon) for scope in scopes if not found[scope]}
     rows = [_row(scope, found[scope] or pending[scope]()) for scope in scopes]
-    count = how_many_fit(rows)
+    count = how_many_fit(rows, call.room - size(errors))
     content = {"tenant": call.tenant.name, "accounts": rows[:count], "errors": errors}
     return Page(content, {"after": str(left[count - 1])} if count < len(left) else None)
 

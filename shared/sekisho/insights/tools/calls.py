@@ -18,13 +18,14 @@ Given = TypeVar("Given", bound=Arguments)
 
 @dataclass(frozen=True)
 class Call:
-    """`place` is where the last page stopped, and is empty for the first."""
+    """`place` is where the last page stopped, if any did. `room` is the bytes left for values."""
 
     tenant: Tenant
     sources: Connections
     archive: Archive
     deadline: Deadline
     place: Json = field(default_factory=dict)
+    room: int = 0
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from sekisho.insights.sources.exchange import Json, SourceError
 from sekisho.insights.tools import accounts, ga4, instagram, meta_ads, stories
 from sekisho.insights.tools.calls import Call, NotGranted, Tool
 from sekisho.insights.tools.cursors import Cursor, seal, unseal
+from sekisho.insights.tools.pages import room_beside, spilled
 
 MAX_ARGUMENT_BYTES = 16_000
 
@@ -65,10 +66,11 @@ def _answer(tool: Tool[Any], call: Call, given: Json) -> Answer:
         if not call.tenant.access.allows(scope):
             raise NotGranted(scope)
         heading = {"source": scope.source, tool.account_argument: scope.account}
-    page = tool.run(replace(call, place=place), parsed)
+    remembered = parsed.model_dump(exclude_defaults=True)
+    call = replace(call, place=place, room=room_beside(remembered))
+    page = spilled(call, tool.run(call, parsed))
     cursor = None
     if page.next_place:
-        remembered = parsed.model_dump(mode="json", exclude_defaults=True)
         cursor = seal(Cursor(remembered, page.next_place), call.tenant.cursor_key, tool.name)
     heading |= {"answered_at": stamp(call.deadline.clock.now()), "next_cursor": cursor}
     return Answer(heading | page.content, page.failed)

@@ -17,7 +17,7 @@ from sekisho.insights.tools.calls import Call, Page, Tool, time_zone
 from sekisho.insights.tools.pages import fitted, how_many_fit
 
 _LISTS = ("dimensions", "metrics", "comparisons")
-_REALTIME_ROWS = 10_000
+_MOST_ROWS = 1000  # more never fit a page, and Google charges quota for the rows that it sends
 
 
 def _parse_date(text: str) -> str:
@@ -44,13 +44,13 @@ class _Table(Paged):
     order_bys: list[Json] | None = Field(
         None, description='Such as [{"metric": {"metricName": "activeUsers"}, "desc": true}].'
     )
+    limit: int = Field(250, ge=1, le=10_000, description="The most rows on a page.")
 
 
 class Report(_Table):
     start_date: _Date = Field("28daysAgo", description="YYYY-MM-DD, NdaysAgo, yesterday or today.")
     end_date: _Date = Field("yesterday", description="The last day, which is included.")
     keep_empty_rows: bool = Field(False, description="Google leaves out rows that are all zero.")
-    limit: int = Field(250, ge=1, le=10_000, description="The most rows on a page.")
 
 
 class Realtime(_Table):
@@ -68,14 +68,14 @@ def _report(call: Call, given: Report) -> Page:
     options = {
         "dateRanges": [{"startDate": given.start_date, "endDate": given.end_date}],
         "keepEmptyRows": given.keep_empty_rows,
-        "limit": str(given.limit),
+        "limit": str(min(given.limit, _MOST_ROWS)),
         "offset": offset and str(offset),
     }
     analytics = call.sources.analytics(call.deadline)
     table, columns, refusals = _table(call, analytics, given, "runReport", options)
     if table.failure:
         return Page.of(time_zone(table.failure, "timeZone"), [table, *refusals])
-    page, count = fitted(table, "rows", beside=refusals)
+    page, count = fitted(table, "rows", call.room, beside=refusals)
     more = count and offset + count < int(table.body.get("rowCount", 0))
     rest = {"offset": offset + count, "columns": columns} if more else None
     return Page.of(time_zone(table.body.get("metadata", {}), "timeZone"), [page, *refusals], rest)
@@ -85,14 +85,14 @@ def _realtime(call: Call, given: Realtime) -> Page:
     """Realtime reports have no offset, so each page asks again and skips what was shown."""
     skip = call.place.get("skip", 0)
     minutes = {"startMinutesAgo": given.start_minutes_ago, "endMinutesAgo": given.end_minutes_ago}
-    options = {"minuteRanges": [minutes], "limit": str(skip + _REALTIME_ROWS)}
+    options = {"minuteRanges": [minutes], "limit": str(skip + min(given.limit, _MOST_ROWS))}
     analytics, profile = _with_profile(call, given.property_id)
     table, columns, refusals = _table(call, analytics, given, "runRealtimeReport", options)
     rest = None
     if not table.failure:
-        total = len(objects(table.body, "rows"))
-        table, stop = fitted(table, "rows", skip, refusals)
-        rest = {"skip": stop, "columns": columns} if stop < total else None
+        total = int(table.body.get("rowCount", len(objects(table.body, "rows"))))
+        table, stop = fitted(table, "rows", call.room, skip, refusals)
+        rest = {"skip": stop, "columns": columns} if skip < stop < total else None
     return Page.of(time_zone(profile(), "timeZone"), [table, *refusals], rest)
 
 
@@ -110,7 +110,7 @@ def _metadata(call: Call, given: Metadata) -> Page:
         for entry in objects(whole.body, member)
         if wanted in f"{entry.get('apiName')} {entry.get('uiName')}".casefold()
     ][skip:]
-    count = how_many_fit(entry for _, entry in entries)
+    count = how_many_fit((entry for _, entry in entries), call.room)
     lists = {
         member: [entry for each, entry in entries[:count] if each == member]
         for member in _LISTS
@@ -121,17 +121,21 @@ def _metadata(call: Call, given: Metadata) -> Page:
 
 
 def _table(call: Call, analytics: Analytics, given: _Table, method: str, options: Json) -> Sifted:
-    def ask(metrics: list[str]) -> Exchange:
+    def send(metrics: list[str], more: Json) -> Exchange:
         body = {
             "dimensions": [{"name": name} for name in given.dimensions],
             "metrics": [{"name": name} for name in metrics],
             "dimensionFilter": given.dimension_filter,
-            "metricFilter": given.metric_filter,
-            "orderBys": given.order_bys,
         }
-        return analytics.report(given.property_id, method, body | options)
+        return analytics.report(given.property_id, method, body | options | more)
 
-    return sift(ask, call.place.get("columns", given.metrics), call.sources.pool)
+    def ask(metrics: list[str]) -> Exchange:
+        return send(metrics, {"metricFilter": given.metric_filter, "orderBys": given.order_bys})
+
+    def probe(metric: str) -> Exchange:
+        return send([metric], {"limit": "1"})
+
+    return sift(ask, probe, call.place.get("columns", given.metrics), call.sources.pool)
 
 
 def _with_profile(call: Call, property_id: str) -> tuple[Analytics, Callable[[], Json | Failure]]:

@@ -23,7 +23,7 @@ from sekisho.insights.tools.arguments import (
     check_order,
 )
 from sekisho.insights.tools.calls import Call, NotGranted, Page, Tool
-from sekisho.insights.tools.pages import how_many_fit, meta_page
+from sekisho.insights.tools.pages import how_many_fit, meta_page, size
 
 PACIFIC = {"time_zone": DAYS.zone.key}
 
@@ -106,7 +106,7 @@ def _account_insights(call: Call, given: AccountInsights) -> Page:
     windows = []
     if first := given.since or given.until:
         last = given.until or DAYS.day(call.deadline.clock.now())
-        if call.place:
+        if "first" in call.place:
             first, last = (date.fromisoformat(call.place[end]) for end in ("first", "last"))
         check_order(first, last)
         every = instagram.windows(first, last, 1 if given.daily else 30)
@@ -114,10 +114,11 @@ def _account_insights(call: Call, given: AccountInsights) -> Page:
     spans = [window.bounds() for window in windows[:_WINDOWS_PER_PAGE]] or [{}]
     requests = [Insights(given.account_id, metrics, options | span) for span in spans]
     answers = instagram.insights(graph, requests, call.sources.pool.map)
-    count = how_many_fit([exchange.shown() for exchange in answer] for answer in answers)
+    days = [window._asdict() | window.bounds() for window in windows]
+    shown = ([exchange.shown() for exchange in answer] for answer in answers)
+    count = how_many_fit(shown, call.room - size(days))
     rest = {"first": windows[count].first, "last": last} if count < len(windows) else None
-    days = [window._asdict() | window.bounds() for window in windows[:count]]
-    return Page.of(PACIFIC, list(chain.from_iterable(answers[:count])), rest, windows=days)
+    return Page.of(PACIFIC, list(chain.from_iterable(answers[:count])), rest, windows=days[:count])
 
 
 def _media(call: Call, given: Media) -> Page:
@@ -130,7 +131,7 @@ def _media(call: Call, given: Media) -> Page:
         "after": call.place.get("after"),
     }
     listed = _graph_for(call, given.account_id).get(f"/{given.account_id}/media", parameters)
-    page, rest = meta_page(listed, call.place)
+    page, rest = meta_page(call, listed)
     return Page.of(PACIFIC, [page], rest)
 
 
@@ -142,11 +143,7 @@ def _media_insights(call: Call, given: MediaInsights) -> Page:
     metrics = given.metrics or instagram.usual_metrics(product_type)
     requests = instagram.media_requests(given.media_id, metrics)
     answers = instagram.insights(graph, requests, call.sources.pool.map)
-    skip = call.place.get("skip", 0)
-    exchanges = list(chain.from_iterable(answers))[skip:]
-    count = how_many_fit(exchange.shown() for exchange in exchanges)
-    rest = {"skip": skip + count} if count < len(exchanges) else None
-    return Page.of(PACIFIC, exchanges[:count], rest)
+    return Page.of(PACIFIC, list(chain.from_iterable(answers)))
 
 
 def _graph_for(call: Call, account: str) -> Graph:
@@ -167,8 +164,9 @@ def _graph_for(call: Call, account: str) -> Graph:
 ACCOUNT_INSIGHTS = Tool(
     "instagram_account_insights",
     "Instagram account insights",
-    "Metrics of an Instagram account; without dates, for the last 24 hours. A range over 30 days "
-    "comes back window by window. Reach counts people, so windows cannot be added up.",
+    "Metrics of an Instagram account: without dates for the last 24 hours, with since alone up to "
+    "today, with until alone for that day. A range over 30 days comes back window by window. Reach "
+    "counts people, so windows cannot be added up.",
     AccountInsights,
     Source.INSTAGRAM,
     _account_insights,

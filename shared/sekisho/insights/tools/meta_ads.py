@@ -110,8 +110,12 @@ def _report(call: Call, graph: Graph, given: AdsInsights, parameters: Json) -> P
         paging = {"limit": given.limit, "after": call.place.get("after")}
         return graph.get(path, {"fields": ",".join(columns), **parameters, **paging})
 
-    table, columns, refusals = sift(ask, call.place.get("columns", fields), call.sources.pool)
-    page, rest = meta_page(table, call.place, refusals)
+    def probe(column: str) -> Exchange:
+        return graph.get(path, {"fields": column, **parameters, "sort": None, "limit": 1})
+
+    wanted = call.place.get("columns", fields)
+    table, columns, refusals = sift(ask, probe, wanted, call.sources.pool)
+    page, rest = meta_page(call, table, refusals)
     return Page.of({}, [page, *refusals], rest and rest | {"columns": columns})
 
 
@@ -126,7 +130,7 @@ def _report_run(call: Call, graph: Graph, given: AdsInsights, run: str) -> Page:
             failure = Failure.of(Kind.SOURCE_UNAVAILABLE, message, status.body)
             return Page.of({}, [replace(status, outcome=failure)], report_run_id=run)
     rows = graph.get(f"/{run}/insights", {"limit": given.limit, "after": call.place.get("after")})
-    page, rest = meta_page(rows, call.place)
+    page, rest = meta_page(call, rows)
     return Page.of({}, [page], rest and rest | {"run": run}, report_run_id=run)
 
 

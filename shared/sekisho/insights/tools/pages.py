@@ -5,16 +5,24 @@ from dataclasses import replace
 
 from sekisho.core import jsontext
 from sekisho.insights.sources.exchange import Exchange, Failure, Json, Kind, SourceError, objects
+from sekisho.insights.tools.calls import Call, Page
 
 # Claude Code takes 25,000 tokens, and JSON full of digits runs at about two bytes a token.
-PAGE_BYTES = 45_000
+PAGE_BYTES = 48_000
+
+_HEADING_BYTES = 1500  # with the place in the cursor, of which Meta's `after` is the longest part
+
+
+def room_beside(arguments: Json) -> int:
+    """What a page has left after its heading and its cursor, which holds these in base 64."""
+    return PAGE_BYTES - _HEADING_BYTES - size(arguments) * 4 // 3
 
 
 def size(value: object) -> int:
     return len(jsontext.dumps(value)) + 1
 
 
-def how_many_fit(rows: Iterable[object], room: int = PAGE_BYTES) -> int:
+def how_many_fit(rows: Iterable[object], room: int) -> int:
     """At least one, since a row is never cut."""
     count = 0
     for row in rows:
@@ -25,12 +33,12 @@ def how_many_fit(rows: Iterable[object], room: int = PAGE_BYTES) -> int:
 
 
 def fitted(
-    exchange: Exchange, member: str, skip: int = 0, beside: Sequence[Exchange] = ()
+    exchange: Exchange, member: str, room: int, skip: int = 0, beside: Sequence[Exchange] = ()
 ) -> tuple[Exchange, int]:
     """The exchange with as many rows from `skip` on as fit, and where in its rows that stopped."""
     rows = objects(exchange.body, member)
     bare = replace(exchange, outcome=exchange.body | {member: []})
-    room = PAGE_BYTES - size([each.shown() for each in (bare, *beside)])
+    room -= size([each.shown() for each in (bare, *beside)])
     stop = skip + how_many_fit(rows[skip:], room)
     if not rows:
         return exchange, stop
@@ -38,19 +46,34 @@ def fitted(
 
 
 def meta_page(
-    exchange: Exchange, place: Json, beside: Sequence[Exchange] = ()
+    call: Call, exchange: Exchange, beside: Sequence[Exchange] = ()
 ) -> tuple[Exchange, Json | None]:
     """A page of one of Meta's lists. What does not fit is fetched again for the next page."""
     if exchange.failure:
         return exchange, None
     ids = [row.get("id") for row in objects(exchange.body, "data")]
+    place = call.place
     skip = place.get("skip", 0)
     if place.get("last_id") and place["last_id"] in ids:  # a post may have come or gone since
         skip = ids.index(place["last_id"]) + 1
-    page, stop = fitted(exchange, "data", skip, beside)
+    page, stop = fitted(exchange, "data", call.room, skip, beside)
     if stop < len(ids):
         return page, {"after": place.get("after"), "skip": stop, "last_id": ids[stop - 1]}
     if exchange.after == "":
         lost = "Meta has more rows but gave no cursor for them"
         raise SourceError(Failure.of(Kind.TOO_MUCH_DATA, lost))
     return page, {"after": exchange.after, "skip": stop - len(ids)} if exchange.after else None
+
+
+def spilled(call: Call, page: Page) -> Page:
+    """The page with as many results as fit. The next asks the same again and shows the others."""
+    results = page.content.get("results", [])
+    shown, expected, then = call.place.get("spill", (0, None, None))
+    if len(results) != expected:  # the source has answered differently, so nothing may be skipped
+        shown, then = 0, page.next_place
+    if len(results) < 2:
+        return page
+    room = call.room - size(page.content | {"results": []})
+    stop = shown + how_many_fit(results[shown:], room)
+    rest = call.place | {"spill": (stop, len(results), then)} if stop < len(results) else then
+    return replace(page, content=page.content | {"results": results[shown:stop]}, next_place=rest)

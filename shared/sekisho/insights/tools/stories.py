@@ -14,7 +14,7 @@ from sekisho.insights.stories.archive import FIRST, LAST, Record
 from sekisho.insights.tools.arguments import TIDY, check_order
 from sekisho.insights.tools.calls import Call, Page, Tool
 from sekisho.insights.tools.instagram import PACIFIC, DayRange
-from sekisho.insights.tools.pages import PAGE_BYTES, size
+from sekisho.insights.tools.pages import size
 
 
 class Stories(DayRange):
@@ -28,17 +28,18 @@ def _stories(call: Call, given: Stories) -> Page:
     low = stamp(DAYS.midnight(given.since)) if given.since else FIRST
     high = stamp(DAYS.midnight(given.until + timedelta(days=1))) if given.until else LAST
     place = call.place or {"runs": high, "stories": high}
-    room = PAGE_BYTES
+    room = call.room
     runs: list[Record] = []
     records: list[Record] = []
     next_run = next_story = None
     if place["runs"]:
         found = call.archive.runs(given.account_id, low, place["runs"])
-        runs, next_run = _take(found, room // 5 if place["stories"] else room)
+        runs, next_run = _take(found, room // 5 if place["stories"] else room, at_least=1)
         room -= sum(size(run.shown) for run in runs)
     if place["stories"]:
         found = call.archive.stories(given.account_id, low, place["stories"])
-        records, next_story = _take(found if given.readings == "all" else _latest(found), room)
+        wanted = found if given.readings == "all" else _latest(found)
+        records, next_story = _take(wanted, room, at_least=0 if runs else 1)
     content = {
         **PACIFIC,
         "request": given.model_dump(mode="json", exclude_none=True),
@@ -49,11 +50,11 @@ def _stories(call: Call, given: Stories) -> Page:
     return Page(content, rest if next_run or next_story else None)
 
 
-def _take(records: Iterator[Record], room: int) -> tuple[list[Record], str | None]:
+def _take(records: Iterator[Record], room: int, at_least: int) -> tuple[list[Record], str | None]:
     """The records that fit, and the place of the first that does not."""
     taken: list[Record] = []
     for record in records:
-        if (room := room - size(record.shown)) < 0 and taken:
+        if (room := room - size(record.shown)) < 0 and len(taken) >= at_least:
             return taken, record.place
         taken.append(record)
     return taken, None

@@ -127,6 +127,9 @@ def _report(number: str, found: Property, method: str, asked: dict[str, Any]) ->
         raise _Refusal(400, f"Invalid JSON payload received. Unknown name {min(unknown)}.")
     dimensions = _names(asked, "dimensions", _DIMENSIONS, most=9)
     metrics = _names(asked, "metrics", _LIVE_METRICS if live else _METRICS, most=10)
+    for order in asked.get("orderBys", []):
+        if "metric" in order and (name := order["metric"].get("metricName")) not in metrics:
+            raise _Refusal(400, f"Field {name} exists in OrderBy but is not in the metrics.")
     dates = [end for each in asked.get("dateRanges", []) for end in each.values()]
     if not live and not (dates and all(map(_DATE.fullmatch, dates))):
         raise _Refusal(400, "A dateRange is required, as YYYY-MM-DD, NdaysAgo, yesterday or today.")
