@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint bench soak lock
+.PHONY: demo test lint bench soak build lock
 
 demo: $(INSTALLED)
 	$(BIN)/sekisho demo $(ARGS)
@@ -21,6 +21,11 @@ bench: $(INSTALLED)
 
 soak: $(INSTALLED)
 	$(BIN)/python -m tests.simulation.soak $(ARGS)
+
+# `sam build` ships no bytecode, so every cold start would compile each library again.
+build:
+	sam build $(ARGS)
+	python3.13 -m compileall -q -j 0 --invalidation-mode unchecked-hash .aws-sam/build/SharedLayer
 
 # Pins everything once, then takes the layer's and the card function's shares of those pins.
 COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --no-header --no-annotate

@@ -81,8 +81,9 @@ def size(folder):
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
-def test_each_function_with_its_layer_fits_in_lambda(build):
+def test_each_function_with_its_layer_fits_in_lambda(build, python):
     functions, layer = artifacts(build("arm64"))
+    subprocess.run([python, "-m", "compileall", "-q", layer], check=True)  # as `make build` does
     assert list(layer.rglob("*aarch64*.so"))
     assert max(map(size, functions)) + size(layer) < LAMBDA_LIMIT_BYTES
 

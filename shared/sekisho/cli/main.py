@@ -12,6 +12,7 @@ app = typer.Typer(
     help="An AI answer feed, a pay-per-crawl gateway and a marketing-data MCP server.",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"max_content_width": 100, "terminal_width": 100},
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
