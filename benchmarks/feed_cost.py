@@ -14,7 +14,6 @@ from tempfile import TemporaryDirectory
 from benchmarks.figures import Figure
 from sekisho.core import jsontext
 from sekisho.core.items import decode
-from sekisho.feed.executor import TASKS_AT_ONCE
 from sekisho.sandbox.running import sandbox
 from tests.support.feed import Feed, offer
 from tests.support.world import Deployment, World
@@ -22,6 +21,7 @@ from tests.support.world import Deployment, World
 TASKS = 100
 PROVIDER_S = 20
 EXECUTORS = 2
+TASKS_AT_ONCE = 16
 ANSWER_BYTES = 3000
 USD_PER_MILLION = {"write": 0.625, "read": 0.125, "sqs": 0.5, "invocation": 0.2}  # SQS as fair
 USD_PER_GB_SECOND = 0.0000133334

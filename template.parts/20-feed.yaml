@@ -4,7 +4,12 @@ Parameters:
     Type: Number
     Default: 2
     AllowedValues: [2, 3, 4, 8, 16, 32]
-    Description: The most executors that each AI platform's lane runs. Each asks 16 tasks at once.
+    Description: The most executors that each AI platform's lane runs.
+  FeedTasksPerExecutor:
+    Type: String
+    Default: "16"
+    AllowedPattern: "([1-9]|[1-5][0-9]|6[0-4])(, ?(openai|anthropic|gemini|perplexity|xai|deepseek|bedrock|openai_compatible)=([1-9]|[1-5][0-9]|6[0-4]))*"
+    Description: How many tasks an executor asks at once, 1 to 64, then any exceptions, such as 16,anthropic=4.
   FeedRequestsPerMinute:
     Type: String
     Default: "1200"
@@ -301,6 +306,7 @@ Resources:
           FEED_TEXTS_TABLE: !Ref FeedTextsTable
           FEED_TEXTS_BUCKET: !Ref FeedTextsBucket
           COURIER_QUEUE: !Ref CourierQueue
+          FEED_TASKS_PER_EXECUTOR: !Ref FeedTasksPerExecutor
           FEED_REQUESTS_PER_MINUTE: !Ref FeedRequestsPerMinute
           GEMINI_GROUNDING: !Ref GeminiGrounding
           CARD_FUNCTION: !Ref CardFunction
@@ -450,11 +456,16 @@ Resources:
           FEED_TEXTS_TABLE: !Ref FeedTextsTable
           FEED_TEXTS_BUCKET: !Ref FeedTextsBucket
           COURIER_QUEUE: !Ref CourierQueue
+          CARDS_BUCKET: !Ref CardsBucket
       Policies:
         - !Ref FeedPolicy
         - !Ref FeedTextsReadPolicy
         - !Ref LedgerPostPolicy
         - Statement:
+            # A signed link acts with the rights of whoever signed it.
+            - Effect: Allow
+              Action: s3:GetObject
+              Resource: !Sub ${CardsBucket.Arn}/*
             - Effect: Allow
               Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
               Resource: !GetAtt CourierQueue.Arn
@@ -486,8 +497,6 @@ Resources:
       Environment:
         Variables:
           FEED_TABLE: !Ref FeedTable
-          FEED_TEXTS_TABLE: !Ref FeedTextsTable
-          FEED_TEXTS_BUCKET: !Ref FeedTextsBucket
           COURIER_QUEUE: !Ref CourierQueue
           LANE_OPENAI: !Ref OpenAiLane
           LANE_ANTHROPIC: !Ref AnthropicLane

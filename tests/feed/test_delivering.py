@@ -1,3 +1,4 @@
+import random
 import tomllib
 from datetime import timedelta
 
@@ -5,11 +6,16 @@ import pytest
 
 from sekisho.core.errors import Conflict, Invalid, NotFound
 from sekisho.core.messages import Reply
-from sekisho.feed.delivery import MAX_SENDS
+from sekisho.feed.breaker import Breaker
+from sekisho.feed.delivery import MAX_SENDS, Delivery
 from sekisho.feed.doubts import Action, Doubts
+from sekisho.feed.gateway import Gateway
+from sekisho.feed.operating import remove_partner
+from sekisho.feed.outbox import Outbox
+from sekisho.feed.partner import Partner
 from sekisho.sandbox.deploy import PROJECT
 from sekisho.sandbox.samples.gateways import EnvelopeGateway, Mishap
-from tests.support.feed import MODEL, offer
+from tests.support.feed import MODEL, Faulty, offer, settings, with_fault
 
 RECEIPTS = {"receipt": {"path": "/tasks/{task_id}/result", "missing_statuses": [404]}}
 
@@ -73,6 +79,44 @@ def test_resending_ends_at_the_cap(feed):
         {"t1": "expired"},
         [],
     )
+
+
+def test_the_operator_can_resend_an_answer_that_outlasted_its_sends(feed):
+    feed.run(offer("unasked", deadline=1))
+    feed.gateway.script("t1", 503)
+    feed.run(offer("t1"))
+    feed.sweep(4 * 86_400)
+    assert feed.states() == {"t1": "expired", "unasked": "expired"}
+    for task_id, action in [("unasked", Action.RESEND), ("t1", Action.DELIVERED)]:
+        with pytest.raises(Conflict, match="is expired"):
+            resolve(feed, task_id, action)
+    resolve(feed, "t1", Action.RESEND)
+    assert feed.provider.prompts == feed.billed() == ["t1"]
+
+
+def test_nothing_can_be_resent_to_a_partner_whose_secrets_are_gone(feed):
+    feed.gateway.script("t1", 400)
+    feed.run(offer("t1"))
+    remove_partner(feed.operator, "acme")
+    with pytest.raises(NotFound, match="no partner"):
+        resolve(feed, "t1", Action.RESEND)
+    assert feed.states() == {"t1": "rejected"}
+
+
+def test_a_request_that_we_hold_back_uses_up_none_of_a_tasks_sends(feed):
+    feed.pull(offer("t1"))
+    feed.world.deliver("executor")
+    runtime, clock = feed.world.runtime("courier"), feed.world.clock
+    gateway = Gateway(runtime.http, Partner.model_validate(settings()))
+    paused = Breaker(clock, 0)
+    paused.record(healthy=False, retry_after_s=900)
+    for _ in range(MAX_SENDS):
+        results = Outbox(runtime, "acme", gateway).take(1)
+        Delivery(runtime, gateway, paused, clock.deadline(120)).deliver(results, clock.time())
+        clock.sleep(2)
+    assert (feed.task("t1").state, feed.task("t1").sends) == ("submit_failed", 0)
+    feed.flow()
+    assert feed.billed() == ["t1"]
 
 
 def test_nothing_is_asked_or_sent_past_a_tasks_deadline(feed):
@@ -222,6 +266,34 @@ def test_a_batch_carries_many_results_and_each_is_acknowledged_alone(feed):
     feed.run(*(offer(f"t{n}") for n in range(12)))
     assert (feed.gateway.submits, len(feed.billed())) == (2, 11)
     assert feed.task("t3").state == "in_doubt"
+
+
+def test_an_outage_puts_one_batch_in_doubt_and_then_single_results(feed):
+    feed.add(protocol={"batch": {"path": "/results", "size": 5}})
+    feed.gateway.outage = 500
+    feed.run(*(offer(f"t{n}") for n in range(15)))
+    assert list(feed.states().values()).count("in_doubt") == 5 + 4
+
+
+def test_answers_that_go_out_together_are_billed_in_one_transaction(feed):
+    feed.pull(*(offer(f"t{n}") for n in range(6)))
+    feed.world.deliver("executor")
+    posts = []
+    with_fault(feed, "courier", "transact_write_items", "", lambda post: posts.append(post()))
+    assert (len(posts), len(feed.billed())) == (1, 6)
+
+
+def test_large_answers_are_fetched_only_as_they_are_sent(feed):
+    answer = random.Random(1).randbytes(300_000).hex()
+    feed.provider.answers |= {f"t{n}": answer for n in range(4)}
+    feed.pull(*map(offer, feed.provider.answers))
+    feed.world.deliver("executor")
+    fetched = []
+    s3 = feed.world.deployment.role_clients("courier")("s3")
+    feed.world.clients["s3"] = Faulty(s3, "get_object", "", lambda get: fetched.append(1) or get())
+    runtime = feed.world.runtime("courier")
+    outbox = Outbox(runtime, "acme", Gateway(runtime.http, Partner.model_validate(settings())))
+    assert (len(outbox.take(100)), len(fetched)) == (1, 2)
 
 
 def test_a_gateway_of_another_shape_needs_only_its_file(feed):

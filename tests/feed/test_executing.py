@@ -1,8 +1,16 @@
+import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from urllib.parse import parse_qs, urlsplit
+
 import pytest
 
-from sekisho.feed.allowlist import operator_key_name
+from sekisho.feed.executor import Executor
 from sekisho.feed.operating import cautions
+from sekisho.feed.operator_keys import OperatorKeys
 from sekisho.feed.partner import Partner
+from sekisho.feed.providers.routes import Platform
 from sekisho.sandbox.samples.provider import Behaviour
 from tests.support.feed import MODEL, offer, settings
 from tests.support.lambdas import FakeLambda
@@ -39,7 +47,7 @@ def test_a_failure_is_reported_once_and_not_billed(feed, behaviour, code):
 
 
 def test_the_ledger_says_whose_key_paid_and_an_unknown_cost_is_not_zero(feed):
-    feed.operator.vault.put(operator_key_name("openai"), "operator-key")
+    OperatorKeys(feed.operator).store(Platform.OPENAI, "operator-key", MODEL["base_url"] + "/")
     priced = MODEL | {"price": {"input_usd": 1, "output_usd": 1, "search_usd": 0}, "fee_jpy": 4}
     feed.add(models={"chatgpt": priced, "new": KEYLESS | {"model": "unheard-of"}})
     feed.run(offer("own"), offer("ours", model="new"))
@@ -52,6 +60,34 @@ def test_the_ledger_says_whose_key_paid_and_an_unknown_cost_is_not_zero(feed):
     assert (ours.terms.variant, ours.terms.price_micro_yen) == ("operator", 2_500_000)
     assert ours.measures["ai_cost_unknown"] == 1
     assert "ai_cost_micro_usd" not in ours.measures
+
+
+def test_the_operators_key_goes_only_to_the_address_that_it_was_stored_for(feed):
+    feed.world.web.hosts["api.openai.com"] = feed.provider
+    OperatorKeys(feed.operator).store(Platform.OPENAI, "operator-key")
+    models = {
+        "chatgpt": KEYLESS,
+        "usual": KEYLESS | {"base_url": None},
+        "spelt": KEYLESS | {"base_url": "https://api.openai.com/v1"},
+    }
+    feed.add(models=models)
+    feed.run(*(offer(name, model=name) for name in models))
+
+    sent = [each for each in feed.world.web.requests if "operator-key" in repr(each.headers)]
+    assert [each.header("Host") for each in sent] == ["api.openai.com"] * 2
+    (caution,) = cautions(feed.operator, Partner.model_validate(settings(models=models)))
+    assert caution.endswith("sekisho feed key openai --base-url https://ai.example/v1")
+
+
+def test_a_route_without_a_key_does_not_ask_parameter_store_for_every_task(feed):
+    operator = feed.operator
+    keys, asked = OperatorKeys(operator), []
+    route = Partner.model_validate(settings()).models["chatgpt"].route
+    operator.vault.get = asked.append
+    assert [keys.for_route(route) for _ in range(3)] == [""] * 3
+    feed.world.clock.sleep(10)
+    keys.for_route(route)
+    assert len(asked) == 2
 
 
 def test_a_fallbacks_answer_is_billed_as_its_own_platform_and_key(feed):
@@ -73,8 +109,10 @@ def test_the_fee_is_the_one_in_force_at_success(feed):
     assert fees == {"t1": 2_500_000, "t2": 9_000_000}
 
 
-def test_an_answer_too_large_for_an_item_is_delivered_whole(feed):
-    feed.provider.answers["t1"] = answer = "長い答え。" * 60_000
+@pytest.mark.parametrize("characters", [1000, 300_000])
+def test_an_answer_of_any_size_is_delivered_whole(feed, characters):
+    kanji = [chr(code) for code in range(0x4E00, 0x9F00)]
+    feed.provider.answers["t1"] = answer = "".join(random.Random(1).choices(kanji, k=characters))
     feed.run(offer("t1", notes="n" * 500_000))
     (result,) = feed.gateway.results_for("t1")
     assert (result["answerContent"], len(result["notes"])) == (answer, 500_000)
@@ -117,6 +155,25 @@ def test_each_platform_keeps_to_its_own_requests_per_minute_retries_included(fee
     assert len(feed.billed()) == 6
 
 
+@pytest.mark.parametrize(("model", "at_once"), [("chatgpt", 2), ("grok", 5)])
+def test_each_platform_has_its_own_concurrency(feed, model, at_once):
+    feed.world.settings["FEED_TASKS_PER_EXECUTOR"] = "5,openai=2"
+    feed.add(models={"chatgpt": MODEL, "grok": MODEL | {"platform": "xai"}})
+    feed.pull(*(offer(f"t{n}", model=model) for n in range(10)))
+    together, threads = threading.Barrier(at_once, timeout=20), set()
+
+    def platform(request):
+        threads.add(threading.get_ident())
+        together.wait()
+        return feed.provider(request)
+
+    feed.world.web.hosts["ai.example"] = platform
+    runtime = replace(feed.world.runtime("executor"), threads=ThreadPoolExecutor)
+    feed.world._handlers["executor"] = Executor(runtime).handle
+    feed.world.deliver("executor")
+    assert (len(threads), set(feed.states().values())) == (at_once, {"succeeded"})
+
+
 def test_an_executor_starts_no_task_that_it_could_not_finish(feed):
     feed.provider.delay_s = 140
     feed.pull(*(offer(f"t{n}") for n in range(8)))
@@ -157,6 +214,18 @@ def test_a_card_is_linked_only_for_a_partner_that_asks_and_its_failure_spoils_no
     feed.run(offer("undrawn"))
     assert [each.task_id for each in feed.gateway.results if "cardUrl" in each.body] == ["drawn"]
     assert feed.billed() == ["drawn", "plain", "undrawn"]
+
+
+def test_a_cards_link_is_signed_when_its_result_is_sent(feed):
+    feed.add(card=True)
+    feed.world.clients["lambda"] = FakeLambda(feed.world)
+    stale = "https://cards.example/picture.png?X-Amz-Signature=stale"
+    feed.world._handlers["card"] = lambda event, deadline: {"url": stale}
+    feed.run(offer("t1"))
+    link = urlsplit(feed.gateway.results_for("t1")[0]["cardUrl"])
+    assert link.path.endswith("/picture.png")
+    assert feed.world.runtime("card").settings.text("CARDS_BUCKET") in link.netloc + link.path
+    assert parse_qs(link.query)["X-Amz-Signature"] != ["stale"]
 
 
 @pytest.mark.parametrize("function", ["executor", "courier"])

@@ -1,3 +1,4 @@
+import json
 from collections import Counter
 from decimal import Decimal
 
@@ -72,16 +73,47 @@ def test_a_malformed_task_is_answered_unasked_and_does_not_hold_up_its_page(feed
         assert [result["errorCode"] for result in feed.gateway.results_for(name)] == [code]
 
 
-def test_a_lone_surrogate_spoils_only_its_own_task(feed):
-    page = rb'{"tasks": [{"taskId": "bad", "model": "chatgpt", "prompt": "\ud800"},'
-    page += b'{"taskId": "good", "model": "chatgpt", "prompt": "good"}]}'
-    pages = [Reply(204), Reply(200, body=page)]
-    feed.world.web.hosts["acme.example"] = lambda request: (
-        pages.pop() if request.method == "GET" else feed.gateway(request)
-    )
+def test_a_lone_surrogate_comes_back_unchanged_and_fails_only_a_prompt(feed):
+    tasks = [offer("bad", prompt="\ud800"), offer("good", own={"titles": ["cut \ud83d", 1]})]
+    pages, results = [Reply(204), Reply(200, body=json.dumps({"tasks": tasks}).encode())], {}
+
+    def gateway(request):
+        if request.method == "GET":
+            return pages.pop()
+        results[request.json()["taskId"]] = request.json()
+        return Reply.of_json(200, {"accepted": True})
+
+    feed.world.web.hosts["acme.example"] = gateway
     feed.run()
-    assert feed.gateway.results_for("bad")[0]["errorCode"] == "invalid_task"
+    assert results["bad"] == tasks[0] | {"status": "failed", "errorCode": "invalid_task"}
+    assert results["good"]["own"] == tasks[1]["own"]
     assert feed.billed() == ["good"]
+
+
+def test_an_id_may_hold_any_kind_of_space(feed):
+    ids = ["...", "a\u00a0b", "調査\u30001"]
+    feed.run(*map(offer, ids), offer("a\nb"))
+    assert feed.billed() == ids
+
+
+def test_a_null_list_means_no_tasks(feed):
+    feed.world.web.hosts["acme.example"] = lambda request: Reply.of_json(200, {"tasks": None})
+    assert feed.pull()["errors"] == {}
+
+
+@pytest.mark.parametrize("models", [{"chatgpt": MODEL | {"platform": "xai"}}, {"other": MODEL}])
+def test_a_repeat_is_ignored_after_its_model_is_moved_or_removed(feed, models):
+    feed.run(offer("t1"))
+    feed.add(models=models)
+    feed.run(offer("t1"))
+    assert (len(feed.gateway.results), feed.billed()) == (1, ["t1"])
+
+
+def test_a_task_refused_for_its_model_can_be_offered_again_once_the_file_has_it(feed):
+    feed.run(offer("t1", model="grok"))
+    feed.add(models={"grok": MODEL | {"platform": "xai"}})
+    feed.run(offer("t1", model="grok"))
+    assert feed.billed() == ["t1"]
 
 
 @pytest.mark.parametrize(

@@ -9,40 +9,11 @@ from sekisho.feed.answering import LEASE_S, Answering
 from sekisho.feed.states import MOVES, PHASES, State
 from sekisho.feed.tasks import Tasks
 from sekisho.sandbox.deploy import PROJECT
-from tests.support.feed import offer
+from tests.support.feed import offer, with_fault
 
 
 class Crash(BaseException):
     pass
-
-
-class Faulty:
-    """A DynamoDB client that lets `fault(write)` stand in for each call that mentions `word`."""
-
-    def __init__(self, client, operation, word, fault):
-        self._client, self._operation, self._word, self._fault = client, operation, word, fault
-
-    def __getattr__(self, name):
-        real = getattr(self._client, name)
-
-        def call(**request):
-            if name == self._operation and self._word in repr(request.get("Item", request)):
-                return self._fault(lambda: real(**request))
-            return real(**request)
-
-        return call
-
-
-def with_fault(feed, function, operation, word, fault):
-    world = feed.world
-    client = world.deployment.role_clients(function)("dynamodb")
-    world.clients["dynamodb"] = Faulty(client, operation, word, fault)
-    world.cold_start(function)
-    try:
-        world.deliver(function)
-    finally:
-        del world.clients["dynamodb"]
-        world.cold_start(function)
 
 
 def crash(_write):
@@ -209,6 +180,13 @@ def test_the_audit_finds_what_was_changed(feed, table, holds, change, finding):
     assert finding in " ".join(feed.differences())
 
 
+def test_the_audit_finds_a_damaged_long_answer(feed):
+    feed.provider.answers["t1"] = "long " * 1000
+    feed.run(offer("t1"))
+    tamper(feed, "FEED_TEXTS_TABLE", "zlib", lambda item: Update(key_of(item), set={"zlib": b"x"}))
+    assert "lost its answer" in " ".join(feed.differences())
+
+
 def test_an_answer_changed_before_delivery_is_not_sent(feed):
     feed.pull(offer("t1"))
     feed.world.deliver("executor")
@@ -227,7 +205,8 @@ def test_of_two_who_read_a_task_only_one_can_move_it(feed):
 
 
 def test_every_unfinished_state_is_listed_and_every_move_is_in_the_manual():
-    assert {state for state, onward in MOVES.items() if onward} - set(PHASES) == {State.REJECTED}
+    unlisted = {state for state, onward in MOVES.items() if onward} - set(PHASES)
+    assert unlisted == {State.REJECTED, State.EXPIRED}  # only the operator moves these
     lines = (PROJECT / "docs/feed.md").read_text().splitlines()
     drawn = {tuple(line.split(":")[0].split()[::2]) for line in lines if " --> " in line}
     moves = {(start, end) for start, onward in MOVES.items() for end in onward if start != end}

@@ -87,3 +87,32 @@ class Feed:
 
     def differences(self):
         return audit_vouchers(self.operator)
+
+
+class Faulty:
+    """An AWS client that lets `fault(write)` stand in for each call that mentions `word`."""
+
+    def __init__(self, client, operation, word, fault):
+        self._client, self._operation, self._word, self._fault = client, operation, word, fault
+
+    def __getattr__(self, name):
+        real = getattr(self._client, name)
+
+        def call(**request):
+            if name == self._operation and self._word in repr(request.get("Item", request)):
+                return self._fault(lambda: real(**request))
+            return real(**request)
+
+        return call
+
+
+def with_fault(feed, function, operation, word, fault):
+    world = feed.world
+    client = world.deployment.role_clients(function)("dynamodb")
+    world.clients["dynamodb"] = Faulty(client, operation, word, fault)
+    world.cold_start(function)
+    try:
+        world.deliver(function)
+    finally:
+        del world.clients["dynamodb"]
+        world.cold_start(function)

@@ -139,23 +139,26 @@ def resolve(
 @app.command()
 def key(
     platform: Annotated[str, typer.Argument(help="openai, anthropic, gemini, ...")],
+    base_url: Annotated[str, typer.Option(help="Where it goes, if not to the platform.")] = "",
     delete: Annotated[bool, typer.Option("--delete", help="Delete the stored key.")] = False,
     local: Local = None,
     stack: StackName = None,
     as_json: Json = False,
 ) -> None:
     """Store the operator's API key for a platform, from a hidden prompt or standard input."""
-    from sekisho.feed.allowlist import operator_key_name
+    from sekisho.feed.operator_keys import OperatorKeys
     from sekisho.feed.partner import check_secret
     from sekisho.feed.providers.routes import Platform
 
     chosen = _one_of(Platform, platform)
-    vault = chosen_stack(local, stack).runtime("executor").vault
+    keys = OperatorKeys(chosen_stack(local, stack).runtime("executor"))
     if delete:
-        vault.delete(operator_key_name(chosen))
+        keys.delete(chosen, base_url)
     else:
         typed = getpass.getpass(f"{chosen} key: ") if sys.stdin.isatty() else sys.stdin.read()
-        vault.put(operator_key_name(chosen), check_secret(typed.lstrip("\ufeff").strip()))
+        if not (secret := check_secret(typed.lstrip("\ufeff").strip())):
+            raise Invalid("no key was given; type it at the prompt, or pipe it in")
+        keys.store(chosen, secret, base_url)
     done = "deleted" if delete else "stored"
     text = f"the {chosen} key is {done}; executors notice within a minute"
     show({"platform": chosen, "stored": not delete}, text, as_json=as_json)

@@ -92,10 +92,6 @@ class Allowlist:
             ) from None
 
 
-def operator_key_name(platform: str) -> str:
-    return f"feed/keys/{platform}"
-
-
 def _secrets(settings: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
     """Where each secret sits in a partner's settings, in a fixed order."""
     yield settings, "gateway_token"

@@ -27,9 +27,9 @@ def audit_vouchers(runtime: Runtime) -> list[str]:
     for batch in batched(tasks.all(), 100):
         newer = [task.ref.code for task in batch if task.billed_at and task.ref.code not in entries]
         entries |= {code: each.entry.fingerprint for code, each in books.find(newer).items()}
-        answers = texts.get_many(answer_key(t, t.answered_by) for t in batch if t.voucher)
+        read = texts.reader(answer_key(t, t.answered_by) for t in batch if t.voucher)
         for task in batch:
-            answer = answers.get(answer_key(task, task.answered_by))
+            answer = read(answer_key(task, task.answered_by))
             faults = [
                 *_voucher_faults(task, answer, tasks.now()),
                 *_ledger_faults(task, entry_for(task), entries.pop(task.ref.code, None)),

@@ -1,6 +1,7 @@
 """Billing delivered answers. The entry is made from the task alone, so a repeat is a duplicate."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from sekisho.core.runtime import Runtime
@@ -10,6 +11,8 @@ from sekisho.feed.task import Task
 from sekisho.feed.tasks import Tasks
 from sekisho.ledger.entries import Entry, Source, Terms
 from sekisho.ledger.posting import Ledger, Outcome
+
+_GATHER_S = 2
 
 
 def entry_for(task: Task) -> Entry | None:
@@ -52,3 +55,30 @@ class Billing:
                 billed_at = self._tasks.now() if task.voucher else None
                 self._tasks.move(task, State.ACKED, billed_at=billed_at)
         return len(submitted) - len(conflicts)
+
+
+class BatchedBilling:
+    """Gathers what several threads deliver. If the courier dies first, the sweeper bills it.
+
+    A partner's entries all add to the same few rollups, and DynamoDB cancels a transaction that
+    meets another on an item. Posted one by one, they would conflict and cost twice as much.
+    """
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._billing = Billing(runtime)
+        self._clock = runtime.clock
+        self._lock = threading.Lock()
+        self._gathered: list[Task] = []
+        self._due = self._clock.deadline(_GATHER_S)
+
+    def add(self, submitted: Iterable[Task]) -> None:
+        with self._lock:
+            self._gathered += submitted
+        if self._due.passed:
+            self.flush()
+
+    def flush(self) -> None:
+        with self._lock:
+            batch, self._gathered = self._gathered, []
+            self._due = self._clock.deadline(_GATHER_S)
+        self._billing.close(batch)

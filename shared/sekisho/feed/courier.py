@@ -32,7 +32,6 @@ class Courier:
         self._allowlist = Allowlist(runtime)
         self._queues = Queues(runtime)
         self._limiter = RateLimiter(runtime)
-        self._delivery = Delivery(runtime, self._limiter)
 
     def handle(self, event: Event, deadline: Deadline) -> dict[str, Any]:
         """The partners that called are served side by side, so that a busy one delays no other."""
@@ -49,10 +48,10 @@ class Courier:
             partner = self._allowlist.get(name)
         except NotFound:
             return True
-        gateway = Gateway(self._runtime.http, partner)
         lock = CourierLock(self._runtime, name)
         if not (breaker := lock.acquire(deadline)):
             return True
+        gateway = Gateway(self._runtime.http, partner)
         outbox = Outbox(self._runtime, name, gateway)
         try:
             self._serve(partner, gateway, outbox, breaker, deadline)
@@ -79,33 +78,31 @@ class Courier:
         breaker: Breaker,
         deadline: Deadline,
     ) -> None:
+        delivery = Delivery(self._runtime, gateway, breaker, deadline)
         until = last_start(deadline, gateway).sooner_by(_LAST_TURNS_S)
         size = partner.protocol.batch.size if partner.protocol.batch else 1
         # Two seconds' worth: what a gateway that stops answering can put in doubt at once.
         in_flight = min(math.ceil(2 * partner.gateway_qps), _MOST_IN_FLIGHT)
         recheck = self._clock.deadline(1)
-        with Workers[None, None](self._runtime, in_flight) as workers:
-            while not until.passed:
-                workers.finished()
-                if breaker.pause_s:
-                    return
+        with Workers[None, None](self._runtime, in_flight) as senders:
+            while not (until.passed or breaker.pause_s):
+                senders.finished()
                 if recheck.passed:
                     if self._allowlist.get(partner.name) is not partner:
-                        return
+                        break  # its file was added again, and the next courier will read that
                     recheck = self._clock.deadline(1)
-                if not workers.free or (
-                    workers.busy and (breaker.failing or not outbox.has_more())
-                ):
-                    workers.finished(_INDEX_LAG_S)
-                    continue
-                if not outbox.has_more():
-                    return
-                if not (turn := self._limiter.book(gateway.rate, until, _TO_MARK_S)):
+                room = not senders.busy if breaker.failing else senders.free
+                if not (room and outbox.has_more()):
+                    if not senders.busy:
+                        break
+                    senders.finished(_INDEX_LAG_S)
+                elif turn := self._limiter.book(gateway.rate, until, _TO_MARK_S):
+                    self._clock.sleep(turn - _TO_MARK_S - self._clock.time())
+                    if not breaker.pause_s:
+                        # After a failure, one result is risked rather than a batch.
+                        results = outbox.take(1 if breaker.failures else size)
+                        senders.start(None, delivery.deliver, results, turn)
+                else:
                     self._clock.sleep(until.remaining_s)
-                    return
-                self._clock.sleep(turn - _TO_MARK_S - self._clock.time())
-                if not breaker.pause_s:
-                    parcel = outbox.take(1 if breaker.failing else size)
-                    workers.start(
-                        None, self._delivery.deliver, parcel, gateway, breaker, turn, deadline
-                    )
+                    break
+        delivery.billing.flush()

@@ -6,7 +6,7 @@ from sekisho.core.clock import Deadline
 from sekisho.core.outbound import HttpError
 from sekisho.core.runtime import Runtime
 from sekisho.feed import verdicts
-from sekisho.feed.billing import Billing
+from sekisho.feed.billing import BatchedBilling
 from sekisho.feed.breaker import Breaker
 from sekisho.feed.gateway import Gateway
 from sekisho.feed.outbox import Result
@@ -27,73 +27,61 @@ def last_start(deadline: Deadline, gateway: Gateway) -> Deadline:
 
 
 class Delivery:
-    def __init__(self, runtime: Runtime, limiter: RateLimiter) -> None:
+    """One courier's sends to one gateway. `deliver` runs on several threads at once."""
+
+    def __init__(
+        self, runtime: Runtime, gateway: Gateway, breaker: Breaker, deadline: Deadline
+    ) -> None:
+        self.billing = BatchedBilling(runtime)
+        self._gateway = gateway
+        self._breaker = breaker
+        self._deadline = deadline
         self._clock = runtime.clock
-        self._limiter = limiter
+        self._limiter = RateLimiter(runtime)
         self._tasks = Tasks(runtime)
         self._queues = Queues(runtime)
-        self._billing = Billing(runtime)
 
-    def deliver(
-        self,
-        parcel: list[Result],
-        gateway: Gateway,
-        breaker: Breaker,
-        turn: float,
-        deadline: Deadline,
-    ) -> None:
-        marked = [
-            result._replace(task=task)
-            for result in parcel
-            if (task := self._mark(result.task, deadline))
-        ]
+    def deliver(self, results: list[Result], turn: float) -> None:
+        marked = [each._replace(task=task) for each in results if (task := self._mark(each.task))]
         if not marked:
             return
-        said, retry_after_s = self._send(marked, gateway, breaker, turn, deadline)
-        recorded = [
-            task
-            for result, verdict in zip(marked, said, strict=True)
-            if (task := self._record(result.task, verdict, retry_after_s))
-        ]
-        self._billing.close([task for task in recorded if task.state is State.SUBMITTED])
+        recorded = list(filter(None, self._send(marked, turn)))
         for due_at in {task.due_at for task in recorded if task.state is State.SUBMIT_FAILED}:
             self._queues.call_courier(marked[0].task.partner, after_s=due_at - self._clock.time())
+        self.billing.add(task for task in recorded if task.state is State.SUBMITTED)
 
-    def _mark(self, task: Task, deadline: Deadline) -> Task | None:
+    def _mark(self, task: Task) -> Task | None:
         """From here until this invocation's end the task is ours, and after that it is in doubt."""
         if self._clock.time() >= task.expires_at:
             self._tasks.give_up(task, "its deadline passed")
             return None
-        return self._tasks.move(
-            task, State.SUBMITTING, sends=task.sends + 1, due_at=math.ceil(deadline.at) + 1
-        )
+        due_at = math.ceil(self._deadline.at) + 1
+        return self._tasks.move(task, State.SUBMITTING, sends=task.sends + 1, due_at=due_at)
 
-    def _send(
-        self,
-        parcel: list[Result],
-        gateway: Gateway,
-        breaker: Breaker,
-        turn: float,
-        deadline: Deadline,
-    ) -> tuple[list[Verdict], float]:
-        refs = [result.task.ref for result in parcel]
-        request = gateway.submit(refs, [result.body for result in parcel])
-        if (
-            not self._limiter.wait(gateway.rate, last_start(deadline, gateway), turn)
-            or breaker.pause_s
-        ):
-            return [Verdict(State.SUBMIT_FAILED, "it was held back")] * len(parcel), 0
+    def _send(self, results: list[Result], turn: float) -> list[Task | None]:
+        """Each task, as the reply leaves it."""
+        gateway, tasks = self._gateway, [each.task for each in results]
+        request = gateway.submit([task.ref for task in tasks], [each.body for each in results])
+        in_time = self._limiter.wait(gateway.rate, last_start(self._deadline, gateway), turn)
+        if not in_time or self._breaker.pause_s:  # nothing left, so it uses up none of the sends
+            return [
+                self._tasks.put_off(t, State.SUBMIT_FAILED, 1, sends=t.sends - 1) for t in tasks
+            ]
         retry_after_s = 0.0
         try:
             reply = gateway.send(request)
         except HttpError as error:
-            said = [verdicts.of_error(error)] * len(parcel)
+            said = [verdicts.of_error(error)] * len(tasks)
         else:
-            said = verdicts.of_reply(gateway.protocol, reply, [ref.task_id for ref in refs])
+            said = verdicts.of_reply(gateway.protocol, reply, [task.task_id for task in tasks])
             if said[0].state is State.SUBMIT_FAILED:
                 retry_after_s = reply.retry_after_s(self._clock.time()) or 0
-        breaker.record(healthy=any(each.healthy for each in said), retry_after_s=retry_after_s)
-        return said, retry_after_s
+        healthy = any(each.healthy for each in said)
+        self._breaker.record(healthy=healthy, retry_after_s=retry_after_s)
+        return [
+            self._record(task, verdict, retry_after_s)
+            for task, verdict in zip(tasks, said, strict=True)
+        ]
 
     def _record(self, task: Task, verdict: Verdict, retry_after_s: float) -> Task | None:
         state, reason = verdict.state, verdict.reason

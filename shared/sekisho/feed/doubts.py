@@ -7,6 +7,7 @@ from sekisho.core.errors import Conflict, Invalid, NotFound
 from sekisho.core.outbound import HttpError
 from sekisho.core.runtime import Runtime
 from sekisho.feed import verdicts
+from sekisho.feed.allowlist import Allowlist
 from sekisho.feed.billing import Billing
 from sekisho.feed.delivery import MAX_SENDS, last_start
 from sekisho.feed.gateway import Gateway
@@ -28,6 +29,13 @@ class Action(StrEnum):
     DROP = "drop"
 
 
+def _takes(task: Task, action: Action) -> bool:
+    """A result that was never delivered can also be resent: its answer has been paid for."""
+    if action is Action.RESEND and task.state in (State.REJECTED, State.EXPIRED):
+        return bool(task.voucher or task.error_code)
+    return task.state is State.IN_DOUBT
+
+
 class Doubts:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
@@ -43,6 +51,7 @@ class Doubts:
         task = self._awaiting(partner, task_id, platform, action)
         now = self._tasks.now()
         if action is Action.RESEND:
+            Allowlist(self._runtime).get(partner)  # a removed partner has no gateway to send to
             if now >= task.texts_until:
                 raise Conflict(f"the text of {task_id} has expired, so it cannot be sent again")
             expires_at = max(task.expires_at, now + RESEND_WITHIN_S)
@@ -113,8 +122,7 @@ class Doubts:
         tasks = self._tasks.with_id(partner, task_id)
         if not (tasks := [task for task in tasks if platform in ("", task.platform)]):
             raise NotFound(f"{partner} has no task {task_id!r}{platform and f' on {platform}'}")
-        states = {State.IN_DOUBT, *([State.REJECTED] if action is Action.RESEND else [])}
-        awaiting = [task for task in tasks if task.state in states]
+        awaiting = [task for task in tasks if _takes(task, action)]
         if not awaiting:
             raise Conflict(f"{task_id} is {' and '.join(t.state for t in tasks)}, not in doubt")
         if len(awaiting) > 1:

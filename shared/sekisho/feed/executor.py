@@ -7,10 +7,10 @@ from sekisho.core.entry import Event
 from sekisho.core.queue import Received, received, redeliver
 from sekisho.core.runtime import Runtime
 from sekisho.feed.answering import LEASE_S, Answering
+from sekisho.feed.bounds import tasks_per_executor
 from sekisho.feed.queues import Queues, task_in
 from sekisho.feed.workers import Workers
 
-TASKS_AT_ONCE = 16
 _RETRY_S = 30
 _LONG_POLL_S = 1
 
@@ -29,10 +29,12 @@ class Executor:
     def handle(self, event: Event, deadline: Deadline) -> dict[str, Any]:
         if not (delivered := received(event)):
             return redeliver([])
-        lane = self._queues.lane(task_in(delivered[0]).platform)
+        platform = task_in(delivered[0]).platform
+        lane = self._queues.lane(platform)
+        at_once = tasks_per_executor(self._runtime.settings, platform)
         last_start = deadline.sooner_by(LEASE_S)
         undone: list[Received] = []
-        with Workers[Received, bool](self._runtime, TASKS_AT_ONCE) as workers:
+        with Workers[Received, bool](self._runtime, at_once) as workers:
             for message in delivered:
                 workers.start(message, self._answering.answer, task_in(message), last_start)
             while workers.busy:

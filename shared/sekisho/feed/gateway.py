@@ -6,8 +6,9 @@ from urllib.parse import quote
 
 from sekisho.core.errors import Invalid
 from sekisho.core.ids import digest
-from sekisho.core.messages import Reply, Request
+from sekisho.core.messages import JSON_TYPE, Reply, Request
 from sekisho.core.outbound import Outbound
+from sekisho.feed.offers import verbatim
 from sekisho.feed.partner import Partner
 from sekisho.feed.protocol import Receipt, pick
 from sekisho.feed.rate_limits import gateway_rate
@@ -42,7 +43,10 @@ class Gateway:
             return []
         if not reply.ok:
             raise Invalid(f"the gateway answered {reply.status}")
-        if not isinstance(offers := pick(pull.tasks, reply.json()), list):
+        page = reply.json()
+        if isinstance(page, dict) and page.get(pull.tasks, []) is None:  # Go's empty list
+            return []
+        if not isinstance(offers := pick(pull.tasks, page), list):
             raise Invalid(f"the gateway's page has no list at {pull.tasks!r}")
         return offers
 
@@ -73,7 +77,7 @@ class Gateway:
         url = self._partner.gateway_url + path
         if body is None:
             return Request(method.upper(), url, headers)
-        return Request.of_json(method.upper(), url, body, headers)
+        return Request(method.upper(), url, [JSON_TYPE, *headers], verbatim(body))
 
 
 def _filled(path: str, ref: TaskRef) -> str:

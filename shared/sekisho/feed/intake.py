@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sekisho.core import jsontext
 from sekisho.core.errors import Invalid, Unavailable
 from sekisho.core.ids import digest
 from sekisho.core.runtime import Runtime
-from sekisho.feed.offers import deadline_of, id_of, model_of, read_order, refusal
+from sekisho.feed.offers import deadline_of, id_of, model_name_of, model_of, read_order, verbatim
 from sekisho.feed.partner import Partner
-from sekisho.feed.providers.answers import ErrorCode, Failure
+from sekisho.feed.providers.answers import Failure
 from sekisho.feed.queues import Queues
 from sekisho.feed.states import State
 from sekisho.feed.task import NO_PLATFORM, Task, TaskRef
@@ -63,10 +62,14 @@ class Intake:
 
     def _claim(self, partner: Partner, ref: TaskRef, offer: dict[str, object]) -> list[Task]:
         """The task, unless a rival claimed it first. Its text goes first, so no task lacks one."""
+        model = model_name_of(partner, offer)
+        # Its model's platform may have been changed in the file since it was first offered.
+        if model and any(
+            each.model == model for each in self._tasks.with_id(partner.name, ref.task_id)
+        ):
+            return []
         order = read_order(partner, offer)
-        if (text := _encoded(offer)) is None:
-            order = refusal(ErrorCode.INVALID_TASK, "it holds text that is not valid Unicode")
-            text = jsontext.dumps({k: v for k, v in offer.items() if _encoded([k, v])})
+        text = verbatim(offer)
         now = self._tasks.now()
         texts_until = now + self._retention_s
         deadline = None
@@ -74,6 +77,7 @@ class Intake:
             deadline = deadline_of(partner, offer)
         task = Task(
             **ref._asdict(),
+            model=model if ref.platform != NO_PLATFORM else "",
             state=State.PULLED,
             offer_hash=digest(text)[:16],
             pulled_at=now,
@@ -93,11 +97,3 @@ def _ref_of(partner: Partner, offer: object) -> TaskRef | None:
         return None
     model = model_of(partner, offer)
     return TaskRef(partner.name, task_id, str(model.platform) if model else NO_PLATFORM)
-
-
-def _encoded(value: object) -> bytes | None:
-    """None if it holds half of a surrogate pair, which JSON can spell and UTF-8 cannot."""
-    try:
-        return jsontext.dumps(value)
-    except UnicodeEncodeError:
-        return None

@@ -1,12 +1,17 @@
 """Reading a task as a partner offers it."""
 
+import json
+import re
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import NamedTuple
 
+import msgspec
+
+from sekisho.core import jsontext
 from sekisho.core.errors import Invalid
 from sekisho.feed.market import UnknownRegion, market_for
-from sekisho.feed.partner import Model, Partner
+from sekisho.feed.partner import Model, Partner, model_key
 from sekisho.feed.protocol import pick
 from sekisho.feed.providers.answers import ErrorCode, Failure, Question
 
@@ -14,6 +19,8 @@ MAX_ID_CHARS = 256
 MAX_PROMPT_CHARS = 100_000
 MAX_BRAND_CHARS = 500
 _YEAR_3000 = 32_503_680_000
+_HALF_A_PAIR = re.compile(r"[\ud800-\udfff]")  # JSON can spell a lone surrogate, and UTF-8 cannot
+_NOT_IN_AN_ID = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class Order(NamedTuple):
@@ -27,13 +34,17 @@ def id_of(partner: Partner, offer: object) -> str | None:
     if isinstance(found, bool) or not isinstance(found, str | int):
         return None
     task_id = str(found)
-    usable = len(task_id) <= MAX_ID_CHARS and task_id.isprintable() and task_id.strip(". ")
-    return task_id if usable else None
+    usable = len(task_id) <= MAX_ID_CHARS and task_id.strip() not in ("", ".", "..")
+    return task_id if usable and not _NOT_IN_AN_ID.search(task_id) else None
+
+
+def model_name_of(partner: Partner, offer: object) -> str:
+    name = pick(partner.protocol.fields.model, offer)
+    return model_key(str(name)) if isinstance(name, str | int) else ""
 
 
 def model_of(partner: Partner, offer: object) -> Model | None:
-    name = pick(partner.protocol.fields.model, offer)
-    return partner.model_named(str(name)) if isinstance(name, str | int) else None
+    return partner.models.get(model_name_of(partner, offer))
 
 
 def deadline_of(partner: Partner, offer: object) -> int | None:
@@ -56,7 +67,7 @@ def read_order(partner: Partner, offer: object) -> Order | Failure:
         if pick(fields.model, offer) in (None, ""):
             raise Invalid("it names no model")
         if not (model := model_of(partner, offer)):
-            return refusal(ErrorCode.MODEL_NOT_SUPPORTED, "the partner's file lacks its model")
+            return _refusal(ErrorCode.MODEL_NOT_SUPPORTED, "the partner's file lacks its model")
         prompt = _text(fields.prompt, offer, "prompt", MAX_PROMPT_CHARS)
         if not prompt.strip():
             raise Invalid("it has no prompt")
@@ -66,9 +77,9 @@ def read_order(partner: Partner, offer: object) -> Order | Failure:
         deadline_of(partner, offer)
         return Order(model, Question(prompt, brand, market_for(region, language)))
     except UnknownRegion as error:
-        return refusal(ErrorCode.REGION_NOT_SUPPORTED, str(error))
+        return _refusal(ErrorCode.REGION_NOT_SUPPORTED, str(error))
     except Invalid as error:
-        return refusal(ErrorCode.INVALID_TASK, str(error))
+        return _refusal(ErrorCode.INVALID_TASK, str(error))
 
 
 def _text(expression: str, offer: object, role: str, most_chars: int) -> str:
@@ -77,9 +88,27 @@ def _text(expression: str, offer: object, role: str, most_chars: int) -> str:
         return ""
     if not isinstance(found, str) or len(found) > most_chars:
         raise Invalid(f"its {role} is not text of at most {most_chars:,} characters")
+    if _HALF_A_PAIR.search(found):
+        raise Invalid(f"its {role} is not valid Unicode")
     return found
 
 
-def refusal(code: ErrorCode, reason: str) -> Failure:
+def verbatim(value: object) -> bytes:
+    """JSON of a partner's own values, even text that it has cut in the middle of an emoji."""
+    try:
+        return jsontext.dumps(value)
+    except UnicodeEncodeError:
+        return jsontext.dumps(_escaped(value))
+
+
+def _escaped(value: object) -> object:
+    if isinstance(value, dict):
+        return {_HALF_A_PAIR.sub("\ufffd", name): _escaped(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_escaped(each) for each in value]
+    return msgspec.Raw(json.dumps(value).encode()) if isinstance(value, str) else value
+
+
+def _refusal(code: ErrorCode, reason: str) -> Failure:
     """A failure that no platform was asked for."""
     return Failure(code, reason, cost_micro_usd=0)

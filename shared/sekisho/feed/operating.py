@@ -7,10 +7,11 @@ from sekisho.core.clock import stamp
 from sekisho.core.errors import NotFound
 from sekisho.core.money import to_yen
 from sekisho.core.runtime import Runtime
-from sekisho.feed.allowlist import Allowlist, operator_key_name
+from sekisho.feed.allowlist import Allowlist
 from sekisho.feed.courier_lock import CourierLock
+from sekisho.feed.operator_keys import OperatorKeys
 from sekisho.feed.partner import Partner, account_of
-from sekisho.feed.providers.routes import Platform
+from sekisho.feed.providers.routes import Platform, Route
 from sekisho.feed.states import PHASES, Phase, State
 from sekisho.feed.task import KeyOwner, Task
 from sekisho.feed.tasks import Tasks
@@ -27,16 +28,20 @@ def add_partner(runtime: Runtime, partner: Partner) -> None:
 def cautions(runtime: Runtime, partner: Partner) -> list[str]:
     """What the file relies on that this stack lacks."""
     routes = [route for model in partner.models.values() for route in model.routes]
-    keyless = {route.platform for route in routes if route.needs_key and not route.api_key}
-    found = [
-        f"{platform} has no key, so its tasks will fail; store one: sekisho feed key {platform}"
-        for platform in sorted(keyless)
-        if not runtime.vault.get(operator_key_name(platform))
-    ]
+    keys = OperatorKeys(runtime)
+    keyless = (route for route in routes if not (route.api_key or keys.for_route(route)))
+    found = sorted({_lacks_key(route) for route in keyless if route.needs_key or route.base_url})
     grounded = any(route.platform is Platform.GEMINI and route.searches for route in routes)
     if grounded and not runtime.settings.flag("GEMINI_GROUNDING"):
         found.append("Gemini will not search while the stack's GeminiGrounding is false")
     return found
+
+
+def _lacks_key(route: Route) -> str:
+    outcome = "its tasks will fail" if route.needs_key else "it is called without one"
+    option = f" --base-url {route.base_url}" if route.base_url else ""
+    command = f"sekisho feed key {route.platform}{option}"
+    return f"{route.base_url or route.platform} has no key, so {outcome}; to store one: {command}"
 
 
 def remove_partner(runtime: Runtime, name: str) -> int:

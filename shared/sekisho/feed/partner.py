@@ -132,9 +132,6 @@ class Partner(Section):
     def platforms(self) -> set[Platform]:
         return {model.platform for model in self.models.values()}
 
-    def model_named(self, name: str) -> Model | None:
-        return self.models.get(model_key(name))
-
     def fee_micro_yen(self, model: Model) -> int:
         return parse_yen(model.fee_jpy or self.fee_jpy)
 

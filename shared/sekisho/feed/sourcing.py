@@ -8,21 +8,15 @@ from sekisho.core.clock import Deadline
 from sekisho.core.ids import digest
 from sekisho.core.items import Key
 from sekisho.core.runtime import Runtime
-from sekisho.feed.allowlist import operator_key_name
+from sekisho.feed.bounds import requests_per_minute
 from sekisho.feed.offers import Order
+from sekisho.feed.operator_keys import OperatorKeys
 from sekisho.feed.partner import Partner
 from sekisho.feed.providers.answers import Answer, Failure, Usage
 from sekisho.feed.providers.asking import Providers
 from sekisho.feed.providers.routes import Platform, Route
-from sekisho.feed.rate_limits import Rate, RateLimiter, platform_rate
+from sekisho.feed.rate_limits import RateLimiter, platform_rate
 from sekisho.feed.texts import Texts
-
-
-def platform_rates(setting: str) -> dict[Platform, Rate]:
-    """From a bound for all, and its exceptions: `1200,anthropic=50`."""
-    usual, *exceptions = setting.replace(" ", "").split(",")
-    bounds = dict(each.split("=") for each in exceptions)
-    return {each: platform_rate(each, int(bounds.get(each, usual))) for each in Platform}
 
 
 class Sourcing:
@@ -31,10 +25,11 @@ class Sourcing:
         self._texts = Texts(runtime)
         self._providers = Providers(runtime)
         self._limiter = RateLimiter(runtime)
-        self._rates = platform_rates(runtime.settings.text("FEED_REQUESTS_PER_MINUTE"))
+        self._keys = OperatorKeys(runtime)
 
     def wait_for_turn(self, platform: Platform, deadline: Deadline) -> bool:
-        return self._limiter.wait(self._rates[platform], deadline)
+        rate = platform_rate(platform, requests_per_minute(self._runtime.settings, platform))
+        return self._limiter.wait(rate, deadline)
 
     def routes_for(self, order: Order) -> list[Route]:
         return [self._completed(route) for route in order.model.routes]
@@ -65,14 +60,10 @@ class Sourcing:
             self._texts.put(_cache_key(partner, order), jsontext.dumps(answer), until=until)
 
     def _completed(self, route: Route) -> Route:
-        if route.platform is Platform.GEMINI and not self._runtime.settings.flag(
-            "GEMINI_GROUNDING"
-        ):
+        may_ground = self._runtime.settings.flag("GEMINI_GROUNDING")
+        if route.platform is Platform.GEMINI and not may_ground:
             route = replace(route, web_search=False)
-        if route.api_key:
-            return route
-        operator_key = self._runtime.vault.get(operator_key_name(route.platform))
-        return replace(route, api_key=operator_key or "")
+        return route if route.api_key else replace(route, api_key=self._keys.for_route(route))
 
 
 def _cache_key(partner: Partner, order: Order) -> Key:

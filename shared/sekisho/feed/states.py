@@ -36,7 +36,7 @@ MOVES: dict[State, set[State]] = {
     State.SUBMITTED: {State.ACKED},
     State.REJECTED: {State.SUBMIT_FAILED},
     State.ACKED: set(),
-    State.EXPIRED: set(),
+    State.EXPIRED: {State.SUBMIT_FAILED},
     State.DROPPED: set(),
 }
 

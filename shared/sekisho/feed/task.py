@@ -60,6 +60,7 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     partner: str
     task_id: str
     platform: str
+    model: str = ""  # the partner's name for it, if its file has that name
     state: State
     offer_hash: str  # tells apart the texts of rival pollers that were offered different content
     token: str = ""  # new with every write, so it fences out whoever read an earlier one
