@@ -111,10 +111,13 @@ def archiving(deployment: Deployment) -> Iterator[Figure]:
     serial_s = archive_s(deployment, SERIAL_ACCOUNTS, InlineExecutor) - idle_s
     serial_s *= ACCOUNTS / SERIAL_ACCOUNTS
     parallel_s = archive_s(deployment, ACCOUNTS, ThreadPoolExecutor)
+    estimated = f"serial time scaled up from {SERIAL_ACCOUNTS} accounts"
     job = f"{ACCOUNTS} accounts of {STORIES} stories"
-    yield Figure(f"{job}, serially (scaled up from {SERIAL_ACCOUNTS})", serial_s, "s")
+    yield Figure(f"{job}, serially ({estimated})", serial_s, "s")
     yield Figure(f"{job}, archived", parallel_s, "s")
-    yield Figure("story archive against serial", serial_s / parallel_s, "x", at_least=10)
+    yield Figure(
+        f"story archive against serial ({estimated})", serial_s / parallel_s, "x", at_least=10
+    )
 
 
 def archive_s(deployment: Deployment, accounts: int, threads) -> float:

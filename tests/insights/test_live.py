@@ -137,6 +137,7 @@ def test_revoking_says_what_is_left(sandbox, sekisho):
             "http://meta.example",
             "https",
         ),
+        ("meta", '{"access_token": "a", "app_secret": "b", "expires_on": "EAAsecret"}', "", "date"),
         ("ga4", '{"client_email": "a@b.example", "private_key": "EAAsecret"}', "", "RSA"),
     ],
 )

@@ -5,6 +5,7 @@ import pytest
 
 from sekisho.core.aws import paged
 from sekisho.core.messages import Reply
+from sekisho.insights.sources.credentials import MetaCredential
 from sekisho.insights.tools.pages import PAGE_BYTES
 from sekisho.sandbox.samples.graph_rules import GraphError
 from tests.support.insights import CAFE, SALON
@@ -31,6 +32,11 @@ def archive(tenant, account=CAFE, **arguments):
 
 def statuses(reply):
     return [run["status"] for run in reply["runs"]]
+
+
+def days_left(world):
+    lines = world.telemetry.metric_lines()
+    return [line["MetaTokenDaysLeft"][0] for line in lines if "MetaTokenDaysLeft" in line]
 
 
 def stored_files(agency):
@@ -118,11 +124,12 @@ def test_a_run_that_died_shows_as_unfinished_and_the_next_makes_it_good(
     assert [(len(each["readings"]), len(each["files"])) for each in reply["stories"]] == [(1, 1)]
 
 
-def test_a_failed_download_keeps_the_reading_and_is_tried_again(world, agency, cafe):
-    agency.answer(".jpg", Reply(403))
+@pytest.mark.parametrize(("status", "cause"), [(403, "HTTP 403"), (200, "empty")])
+def test_a_failed_download_keeps_the_reading_and_is_tried_again(world, agency, cafe, status, cause):
+    agency.answer(".jpg", Reply(status))
     world.invoke("stories")
     reply = archive(cafe)
-    assert "HTTP 403" in reply["runs"][0]["errors"][0]["message"]
+    assert cause in reply["runs"][0]["errors"][0]["message"]
     assert reply["stories"][0]["readings"] and not reply["stories"][0]["files"]
 
     world.web.hosts["meta.test"] = agency.meta
@@ -190,20 +197,61 @@ def test_known_and_granted_accounts_are_visited_when_they_cannot_be_listed(world
     assert world.telemetry.total("StoryFailures") == 1
 
 
-def test_a_run_out_of_time_says_so_for_the_accounts_it_did_not_reach(world, agency, salon):
+def test_runs_out_of_time_say_so_and_do_not_all_miss_the_same_account(world, agency, cafe, salon):
     def slow(request):
         world.clock.sleep(20)
         return agency.meta(request)
 
-    for _ in range(20):
-        agency.meta.add_media(agency.meta.nodes[CAFE], "STORY")
+    for account in [CAFE, SALON] * 14:
+        agency.meta.add_media(agency.meta.nodes[account], "STORY")
     world.web.hosts["meta.test"] = slow
-    began = world.clock.time()
 
+    for _ in range(6):
+        began = world.clock.time()
+        world.invoke("stories")
+        assert world.clock.time() - began < 900
+
+    for tenant, account in ((cafe, CAFE), (salon, SALON)):
+        pages = tenant.pages("instagram_stories", account_id=account)
+        runs = [run for page in pages for run in page["runs"]]
+        missed = [run for run in runs if not run["stories_seen"]]
+        assert 0 < len(missed) < len(runs)
+        assert all("time ran out" in run["errors"][0]["message"] for run in missed)
+
+
+def test_a_story_that_ends_while_it_is_being_read_fails_no_run(world, agency, cafe, story):
     world.invoke("stories")
 
-    assert world.clock.time() - began < 900
-    assert "time ran out" in archive(salon, SALON)["runs"][0]["errors"][0]["message"]
+    def gone(request):
+        if agency.meta.nodes.pop(story.fields["id"], None):
+            agency.meta.nodes[CAFE].media.remove(story)
+        return agency.meta(request)
+
+    agency.answer(f"/{story.fields['id']}/insights", gone)
+
+    assert world.invoke("stories")["failed_accounts"] == []
+    ((reading,),) = [each["readings"] for each in archive(cafe)["stories"]]
+    assert reading["results"][0]["response"]
+
+
+def test_a_live_story_whose_insights_are_refused_fails_its_run(world, agency, story):
+    agency.meta.faults[f"/{story.fields['id']}/insights"] = GraphError(10, "No permission")
+
+    assert world.invoke("stories")["failed_accounts"] == [CAFE]
+
+
+def test_accounts_listed_before_the_list_breaks_off_are_visited(world, agency):
+    first = {
+        "data": [{"instagram_business_account": {"id": CAFE}}],
+        "paging": {"next": "https://meta.test/v27.0/me/accounts?after=1"},
+    }
+    agency.answer(
+        "/accounts", lambda asked: Reply(500) if "after" in asked.url else Reply.of_json(200, first)
+    )
+
+    summary = world.invoke("stories")
+
+    assert summary["stories"] == 1 and summary["errors"][0]["step"] == "listing the accounts"
 
 
 @pytest.mark.parametrize(("days", "reported"), [(None, []), (9.5, [9]), (-1, [0])])
@@ -212,16 +260,27 @@ def test_the_tokens_remaining_days_are_reported(world, agency, days, reported):
 
     world.invoke("stories")
 
-    lines = world.telemetry.metric_lines()
-    assert [
-        line["MetaTokenDaysLeft"][0] for line in lines if "MetaTokenDaysLeft" in line
-    ] == reported
+    assert days_left(world) == reported
+
+
+@pytest.mark.parametrize(("stated", "reported"), [("", [0]), ("Never", []), ("2026/5/25", [9])])
+def test_if_meta_hides_the_expiry_the_stated_one_counts_and_none_raises_the_alarm(
+    world, agency, stated, reported
+):
+    file = json.dumps(json.loads(agency.meta.credentials()) | {"expires_on": stated}).encode()
+    MetaCredential.parse(file, agency.meta.url).store(agency.runtime.vault)
+    agency.meta.faults["/debug_token"] = GraphError(100, "You must provide an app access token")
+
+    assert world.invoke("stories")["failed_accounts"] == []
+
+    assert days_left(world) == reported
 
 
 def test_an_unreadable_expiry_fails_no_run(world, agency):
     agency.meta.faults["/debug_token"] = GraphError(2, "Service temporarily unavailable")
 
     assert world.invoke("stories")["stories"] == 2 and world.telemetry.total("StoryRunSucceeded")
+    assert days_left(world) == []
 
 
 def test_a_stack_without_meta_stays_quiet(world):

@@ -29,9 +29,9 @@ class Connections:
         self._profiles: dict[Scope, tuple[float, Json | Failure]] = {}
         self._product_types: dict[tuple[str, str], str] = {}
 
-    def graph(self, deadline: Deadline, attempts: int = 1) -> Graph:
+    def graph(self, deadline: Deadline) -> Graph:
         credential = MetaCredential.load(self._runtime.vault)
-        return Graph(self._runtime.http, credential, deadline, attempts)
+        return Graph(self._runtime.http, credential, deadline)
 
     def analytics(self, deadline: Deadline) -> Analytics:
         credential = GoogleCredential.load(self._runtime.vault)

@@ -1,12 +1,14 @@
 """The operator's credentials for Meta and Google, as they are kept in the vault."""
 
 import re
+from datetime import UTC, datetime, time
 from typing import Annotated, ClassVar, Self
 from urllib.parse import urlsplit
 
 import msgspec
 
 from sekisho.core import jsontext
+from sekisho.core.calendar import parse_day
 from sekisho.core.errors import Invalid
 from sekisho.core.vault import Vault
 from sekisho.insights.sources.exchange import Failure, Kind, SourceError
@@ -62,6 +64,19 @@ class MetaCredential(Credential, frozen=True, kw_only=True):
     source = "meta"
     access_token: _Word
     app_secret: _Word
+    expires_on: str = ""  # a date or "never", for a token whose end Meta will not tell
+
+    def check(self) -> None:
+        super().check()
+        try:
+            self.stated_expiry()
+        except Invalid:
+            raise Invalid('expires_on is a date such as 2026-05-31, or "never"') from None
+
+    def stated_expiry(self) -> datetime | None:
+        if self.expires_on.lower() in ("", "never"):
+            return None
+        return datetime.combine(parse_day(self.expires_on), time.min, UTC)
 
 
 class GoogleCredential(Credential, frozen=True, kw_only=True):

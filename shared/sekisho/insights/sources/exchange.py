@@ -35,6 +35,9 @@ class Kind(StrEnum):
     SOURCE_UNAVAILABLE = "source_unavailable"
 
 
+# Meta answers with either for an object that does not exist, or that the token may not see.
+REFUSALS = (Kind.INVALID_REQUEST, Kind.PERMISSION_MISSING)
+
 _ADVICE = {
     Kind.NOT_CONFIGURED: "Ask the operator to store a credential with `sekisho insights source`.",
     Kind.TOKEN_EXPIRED: "The credential has expired or was withdrawn, so asking again will not "

@@ -17,6 +17,7 @@ from sekisho.core.messages import Reply, Request
 from sekisho.core.outbound import Outbound
 from sekisho.insights.sources.credentials import MetaCredential
 from sekisho.insights.sources.exchange import (
+    REFUSALS,
     Exchange,
     Failure,
     Json,
@@ -69,7 +70,7 @@ class Graph:
         """When the token or its access to data ends, if either does. Raises `SourceError`."""
         asked = {"input_token": self._token}
         inspected = self.get("/debug_token", asked)
-        if inspected.failed_with(Kind.INVALID_REQUEST, Kind.PERMISSION_MISSING):
+        if inspected.failed_with(*REFUSALS):
             # Meta promises an answer only to the app's own token and to its developers'.
             app_id = self.get("/app", {"fields": "id"}).body.get("id")
             inspected = self._ask("GET", "/debug_token", asked, f"{app_id}|{self._app_secret}")

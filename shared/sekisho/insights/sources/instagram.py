@@ -1,13 +1,14 @@
 """Instagram's accounts, media and insights."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import date, timedelta
 from itertools import chain
 from typing import NamedTuple, TypeAlias
 from zoneinfo import ZoneInfo
 
 from sekisho.core.calendar import Calendar
-from sekisho.insights.sources.exchange import Exchange, Json, Kind
+from sekisho.insights.sources.exchange import REFUSALS, Exchange, Json, Kind, SourceError
 from sekisho.insights.sources.graph import Graph
 
 DAYS = Calendar(ZoneInfo("America/Los_Angeles"))  # for every account, wherever it is
@@ -67,14 +68,17 @@ class Insights(NamedTuple):
     options: Json
 
 
-def media_requests(media: str, metrics: Sequence[str]) -> list[Insights]:
+def media_insights(
+    graph: Graph, media: str, metrics: Sequence[str], each: Mapper = map
+) -> list[Exchange]:
     """A breakdown is an error beside any other metric, so each goes in a request of its own."""
     plain = [metric for metric in metrics if metric not in _BREAKDOWNS]
-    return [Insights(media, plain, {})] * bool(plain) + [
+    requests = [Insights(media, plain, {})] * bool(plain) + [
         Insights(media, [metric], {"breakdown": _BREAKDOWNS[metric]})
         for metric in metrics
         if metric in _BREAKDOWNS
     ]
+    return list(chain.from_iterable(insights(graph, requests, each)))
 
 
 def usual_metrics(product_type: str) -> list[str]:
@@ -125,6 +129,16 @@ def live_stories(graph: Graph, account: str) -> Iterator[Json]:
     return graph.every(f"/{account}/stories", _STORY_FIELDS)
 
 
+def story_reading(graph: Graph, account: str, story: str) -> list[Exchange]:
+    """A story's usual metrics, or nothing if it has ended since it was listed."""
+    exchanges = media_insights(graph, story, usual_metrics("STORY"))
+    if exchanges[-1].failed_with(*REFUSALS):
+        with suppress(SourceError):
+            if all(str(live.get("id")) != story for live in live_stories(graph, account)):
+                return []
+    return exchanges
+
+
 def owned_product_type(graph: Graph, account: str, media: str) -> str | None:
     """FEED, REELS or the like if `media` is shown to be the account's, and None otherwise.
 
@@ -132,8 +146,7 @@ def owned_product_type(graph: Graph, account: str, media: str) -> str | None:
     the account's own lists decide. Raises `SourceError` if Meta cannot be asked.
     """
     asked = graph.get(f"/{media}", {"fields": "id,owner,username,media_product_type"})
-    hidden = (Kind.INVALID_REQUEST, Kind.PERMISSION_MISSING)
-    about = {} if asked.failed_with(*hidden) else asked.body
+    about = {} if asked.failed_with(*REFUSALS) else asked.body
     product_type = str(about.get("media_product_type", ""))
     if isinstance(owner := about.get("owner"), dict):
         return product_type if str(owner.get("id")) == account else None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from enum import Enum, auto
 
-from sekisho.insights.sources.exchange import Exchange, Json, Kind
+from sekisho.insights.sources.exchange import REFUSALS, Exchange, Json
 from sekisho.insights.sources.graph import Graph
 
 _ACCOUNT_FIELDS = "id,name,currency,timezone_name"
@@ -27,7 +27,7 @@ def profile(graph: Graph, account: str) -> Exchange:
 def owned_report_run(graph: Graph, account: str, run: str) -> Exchange | None:
     """The run's status, if it is shown to be the account's. Raises `SourceError`."""
     status = graph.get(f"/{run}", {})
-    if status.failed_with(Kind.INVALID_REQUEST, Kind.PERMISSION_MISSING):
+    if status.failed_with(*REFUSALS):
         return None
     owner = str(status.body.get("account_id", "")).removeprefix("act_")
     return status if f"act_{owner}" == account else None

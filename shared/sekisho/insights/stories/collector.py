@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from tempfile import TemporaryFile
 
@@ -13,15 +13,16 @@ import msgspec
 from sekisho.core.aws import AwsError
 from sekisho.core.clock import Deadline, stamp
 from sekisho.core.errors import SekishoError
-from sekisho.core.ids import new_id
+from sekisho.core.ids import digest, new_id
 from sekisho.core.runtime import Runtime
 from sekisho.insights.scopes import parse_number
 from sekisho.insights.sources import instagram
-from sekisho.insights.sources.connections import Connections
+from sekisho.insights.sources.credentials import MetaCredential
 from sekisho.insights.sources.exchange import Json, Kind, SourceError
 from sekisho.insights.sources.graph import Graph
 from sekisho.insights.stories.archive import FILE_ROLES, Archive
 from sekisho.insights.stories.files import download
+from sekisho.insights.stories.token_watch import watch_token
 
 _ACCOUNTS_AT_ONCE = 16
 _STORIES_AT_ONCE = 48  # together, botocore's 64 connections
@@ -54,23 +55,28 @@ class _Run:
     def __init__(
         self, runtime: Runtime, account_pool: Executor, story_pool: Executor, deadline: Deadline
     ) -> None:
-        self._runtime = runtime
+        self._runtime = replace(runtime)  # a copy reads the credential afresh
         self._account_pool = account_pool
         self._story_pool = story_pool
         self._deadline = deadline
         self._archive = Archive(runtime)
-        self._sources = Connections(runtime, story_pool)
-        self._id = f"{stamp(runtime.clock.now())}#{new_id('run')}"
+        self._started_at = stamp(runtime.clock.now())
+        self._id = f"{self._started_at}#{new_id('run')}"
 
     def run(self, named_accounts: Callable[[], Iterable[str]]) -> dict[str, object]:
         finding = Outcome()
-        accounts = sorted(self._begin(named_accounts, finding))
+        # In a new order each time, so that runs short of time do not all miss the same accounts.
+        accounts = sorted(
+            self._begin(named_accounts, finding), key=lambda each: digest(self._started_at + each)
+        )
+        with self._noting(Outcome(), step="checking the token's expiry"):
+            if credential := self._credential():
+                watch_token(self._runtime, credential, self._deadline_within(_TO_CHECK_TOKEN_S))
         outcomes = list(self._account_pool.map(self._visit, accounts))
-        failed = [name for name, each in zip(accounts, outcomes, strict=True) if each.errors]
+        failed = sorted(name for name, each in zip(accounts, outcomes, strict=True) if each.errors)
         telemetry = self._runtime.telemetry
         telemetry.count("StoryFailures", len(failed) + len(finding.errors))
         telemetry.count("StoryRunSucceeded", int(not failed and not finding.errors))
-        self._watch_token()
         counts = sum((each.counts for each in outcomes), Counter[str]())
         return {
             "accounts": len(accounts),
@@ -81,25 +87,20 @@ class _Run:
 
     def _begin(self, named_accounts: Callable[[], Iterable[str]], finding: Outcome) -> set[str]:
         """Every account is marked before any is visited, so a run that dies shows for all."""
-        named: set[str] = set()
+        known: set[str] = set()
         listed: set[str] = set()
         with self._noting(finding, step="reading the grants"):
-            named = set(named_accounts())
+            known.update(named_accounts())
         with self._noting(finding, step="reading the known accounts"):
-            listed = self._archive.known_accounts()
-        self._mark(marked := named | listed)
+            known.update(self._archive.known_accounts())
+        self._mark(known)
         with self._noting(finding, step="listing the accounts"):
-            listed = self._listed_now()
+            if self._credential():
+                for account, _ in instagram.accounts(self._graph(_TO_DISCOVER_S)):
+                    listed.add(parse_number(account))
             self._archive.remember_accounts(listed)
-        self._mark(listed - marked)
-        return marked | listed
-
-    def _listed_now(self) -> set[str]:
-        try:
-            graph = self._graph(_TO_DISCOVER_S)
-        except SourceError:
-            return set()  # no credential: this stack does not use Meta
-        return {parse_number(account) for account, _ in instagram.accounts(graph)}
+        self._mark(listed - known)
+        return known | listed
 
     def _mark(self, accounts: set[str]) -> None:
         def mark(account: str) -> None:
@@ -145,9 +146,8 @@ class _Run:
             self._archive.save_file(account, story, role, file, content_type)
 
     def _read(self, account: str, story: Json, outcome: Outcome) -> None:
-        requests = instagram.media_requests(str(story["id"]), instagram.usual_metrics("STORY"))
-        answers = instagram.insights(self._graph(), requests)
-        exchanges = [exchange for answer in answers for exchange in answer]
+        if not (exchanges := instagram.story_reading(self._graph(), account, str(story["id"]))):
+            return
         outcome.counts["new_readings"] += self._archive.save_reading(account, story, exchanges)
         # Withheld figures are an answer, and so is one refused metric beside others that came.
         tolerated = [Kind.NOT_ENOUGH_DATA]
@@ -157,22 +157,18 @@ class _Run:
             if exchange.failure and not exchange.failed_with(*tolerated):
                 raise SourceError(exchange.failure)
 
-    def _watch_token(self) -> None:
-        telemetry = self._runtime.telemetry
-        with self._noting(Outcome(), step="checking the token's expiry"):
-            try:
-                if expiry := self._graph(_TO_CHECK_TOKEN_S, attempts=1).token_expiry():
-                    days_left = (expiry - self._runtime.clock.now()).days
-                    telemetry.count("MetaTokenDaysLeft", max(days_left, 0))
-            except SourceError as error:
-                if error.failure.kind is Kind.TOKEN_EXPIRED:
-                    telemetry.count("MetaTokenDaysLeft", 0)
-                elif error.failure.kind is not Kind.NOT_CONFIGURED:
-                    raise
+    def _credential(self) -> MetaCredential | None:
+        try:
+            return MetaCredential.load(self._runtime.vault)
+        except SourceError:
+            return None  # this stack does not use Meta
 
-    def _graph(self, within_s: float = float("inf"), attempts: int = 2) -> Graph:
-        deadline = self._runtime.clock.deadline(min(self._deadline.remaining_s, within_s))
-        return self._sources.graph(deadline, attempts)
+    def _graph(self, within_s: float = float("inf")) -> Graph:
+        credential = MetaCredential.load(self._runtime.vault)
+        return Graph(self._runtime.http, credential, self._deadline_within(within_s), attempts=2)
+
+    def _deadline_within(self, seconds: float) -> Deadline:
+        return self._runtime.clock.deadline(min(self._deadline.remaining_s, seconds))
 
     @contextmanager
     def _noting(self, outcome: Outcome, **where: str) -> Iterator[None]:

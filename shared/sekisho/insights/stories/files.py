@@ -26,6 +26,8 @@ def download(http: Outbound, url: str, file: IO[bytes], deadline: Deadline) -> s
             if reply.status == 200:
                 for chunk in chunks:
                     file.write(chunk)
+                if not file.tell():  # a stored file is never fetched again
+                    raise Unavailable("the media file's link answered with an empty body")
                 stated = reply.header("Content-Type").partition(";")[0].strip().lower()
                 return stated if _HARMLESS_TYPE.fullmatch(stated) else "application/octet-stream"
         if not (300 <= reply.status < 400 and reply.header("Location")):

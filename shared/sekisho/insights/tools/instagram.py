@@ -8,7 +8,7 @@ from pydantic import Field
 
 from sekisho.insights.scopes import Scope, Source
 from sekisho.insights.sources import instagram
-from sekisho.insights.sources.exchange import Failure, Kind, SourceError
+from sekisho.insights.sources.exchange import REFUSALS, Failure, SourceError
 from sekisho.insights.sources.graph import Graph
 from sekisho.insights.sources.instagram import DAYS, Insights
 from sekisho.insights.tools.arguments import (
@@ -141,9 +141,8 @@ def _media_insights(call: Call, given: MediaInsights) -> Page:
     if product_type is None:
         raise NotGranted(f"media {given.media_id} of account {given.account_id}")
     metrics = given.metrics or instagram.usual_metrics(product_type)
-    requests = instagram.media_requests(given.media_id, metrics)
-    answers = instagram.insights(graph, requests, call.sources.pool.map)
-    return Page.of(PACIFIC, list(chain.from_iterable(answers)))
+    exchanges = instagram.media_insights(graph, given.media_id, metrics, call.sources.pool.map)
+    return Page.of(PACIFIC, exchanges)
 
 
 def _graph_for(call: Call, account: str) -> Graph:
@@ -154,7 +153,7 @@ def _graph_for(call: Call, account: str) -> Graph:
     if scope not in access.verdicts and not nothing_to_hide:
         profile = sources.profile(scope, call.deadline)()
         if isinstance(profile, Failure):
-            if profile.kind not in (Kind.INVALID_REQUEST, Kind.PERMISSION_MISSING):
+            if profile.kind not in REFUSALS:
                 raise SourceError(profile)
             if account not in dict(sources.accounts(Source.INSTAGRAM, call.deadline)):
                 raise NotGranted(scope)
