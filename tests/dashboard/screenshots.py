@@ -21,13 +21,14 @@ README_PICTURE = Path(__file__).parents[2] / "docs" / "dashboard.png"
 
 
 def for_the_readme(browser, url, showcase):
-    person = Person(browser, url, DESKTOP, device_scale_factor=1.5)
-    shot = person.sign_in(showcase.site["owner_token"]).page.screenshot(full_page=True)
+    person = Person(browser, url, DESKTOP | {"height": 1048}, device_scale_factor=1.5)
+    shot = person.sign_in(showcase.site["owner_token"]).page.screenshot()
     picture = Image.open(io.BytesIO(shot)).convert("RGB")
     picture.quantize(256, Image.Quantize.MAXCOVERAGE).save(README_PICTURE, optimize=True)
 
 
 def every_page(browser, url, showcase, folder):
+    folder.mkdir(parents=True, exist_ok=True)
     for holder, (token, paths) in enumerate(showcase.pages().items()):
         person = Person(browser, url)
         if token:

@@ -3,8 +3,10 @@ from decimal import Decimal
 from html.parser import HTMLParser
 
 import pytest
+from msgspec.structs import replace
 
 from sekisho.core.messages import Reply
+from sekisho.crawl.sites import Hosting, HostingStatus, Sites
 from tests.support.dashboard import Visitor, words
 
 
@@ -93,6 +95,26 @@ def test_the_checklist_proves_a_domain_and_shows_the_dns_record_only_when_it_is_
     assert f"CNAME / ALIAS {site['gateway_cname']}" in ready
 
 
+@pytest.mark.parametrize(
+    ("validation", "status", "expected"),
+    [
+        ("cloudfront", "waiting_for_certificate", "To do Record name"),
+        ("cloudfront", "ready", "Done Record name"),
+        ("cloudfront", "failed", "Waiting Do not move DNS yet"),
+        ("self-hosted", "waiting_for_certificate", "Waiting Do not move DNS yet"),
+        ("self-hosted", "ready", "Ready to move Record name"),
+    ],
+)
+def test_the_dns_step_claims_no_more_than_the_certificate_shows(
+    world, site, publisher, validation, status, expected
+):
+    page = f"/sites/{site['site_id']}/setup"
+    publisher.post(f"{page}/save", origin="origin.news.example", certificate_validation=validation)
+    hosting = Hosting(HostingStatus(status), "A certificate has been requested.")
+    Sites(world.runtime("api")).change(site["site_id"], lambda old: replace(old, hosting=hosting))
+    assert f"Point your DNS here {expected}" in words(publisher.get(page))
+
+
 def test_a_webhook_is_tested_replayed_and_removed_and_its_secret_shown_once(world, site, publisher):
     page = f"/sites/{site['site_id']}/webhook"
     assert "whsec_" in publisher.post(f"{page}/save", url="https://hooks.example").text
@@ -130,6 +152,33 @@ def test_an_empty_cap_is_no_cap_and_zero_is_a_cap(world, api, typed, cap):
     saved = company.post(f"{page}/save", monthly_cap_jpy=typed)
     company.post(f"{page}/save", Fields(saved).values)
     assert api.get("/api-keys/me", key["api_key"])["monthly_cap_jpy"] == cap
+
+
+def test_saving_an_account_page_untouched_changes_nothing(api, site, operator):
+    key = api.key(crawler_models=["openai_gpt", "in_house"], monthly_cap_jpy=Decimal("10.5"))
+    for page, resource in (
+        (f"/sites/{site['site_id']}/account", f"/sites/{site['site_id']}"),
+        (f"/keys/{key['api_key_id']}/account", f"/api-keys/{key['api_key_id']}"),
+    ):
+        before = api.get(resource, api.operator)
+        assert "Saved" in words(operator.post(f"{page}/save", Fields(operator.get(page)).values))
+        assert api.get(resource, api.operator) == before
+
+
+def test_the_operator_registers_finds_and_suspends_a_site_and_stays_signed_in(api, operator):
+    api.site("a.example")
+    made = operator.post("/sign-up/site/send", domain="b.example", owner_email="b@b.example")
+    site = api.get("/sites/me", re.search(r"ot_\w+", made.text)[0])
+    found = words(operator.get("/operator/sites?domain=B.example"))
+    assert "b.example" in found and "a.example" not in found
+    operator.post(f"/sites/{site['site_id']}/account/suspend")
+    assert "b.example" in words(operator.get("/operator/sites?status=suspended"))
+
+
+def test_the_operator_declines_a_request(api, operator):
+    key = api.key(approved=False)
+    assert "has been revoked" in words(operator.post(f"/keys/{key['api_key_id']}/account/revoke"))
+    assert "No requests are waiting" in words(operator.get("/operator/approvals"))
 
 
 def test_a_credit_form_that_is_sent_twice_gives_one_credit(api, operator):

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -50,6 +51,14 @@ def test_a_session_ends_with_its_token(world, api, site, ending):
     else:
         api.post(f"/api-keys/{key['api_key_id']}/{ending}", api.operator)
     assert not signed_in(visitor)
+
+
+def test_the_operators_session_ends_within_a_minute_of_a_new_token(world, operator):
+    assert signed_in(operator)
+    replaced = SimpleNamespace(get_secret_value=lambda SecretId: {"SecretString": "another"})
+    world.clients["secretsmanager"] = replaced
+    world.clock.sleep(60)
+    assert not signed_in(operator)
 
 
 def test_resetting_your_own_token_signs_out_everyone_but_you(world, site, publisher):
