@@ -148,6 +148,7 @@ def changes(call, number: int) -> None:
     on_site("POST", "/webhook/rotate")
     sent = on_site("POST", "/webhook/test").json()["delivery_id"]
     on_site("POST", "/webhook/deliveries/{delivery_id}/replay", delivery_id=sent)
+    on_site("POST", "/webhook/replay")
     on_site("DELETE", "/webhook")
     on_site("POST", "/close")
 

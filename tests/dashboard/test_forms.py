@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from sekisho.core.messages import Reply
 from sekisho.crawl.sites import Hosting, HostingStatus, Sites
+from tests.support.accounts import bill
 from tests.support.dashboard import Visitor, words
 
 
@@ -127,6 +128,21 @@ def test_a_webhook_is_tested_replayed_and_removed_and_its_secret_shown_once(worl
     world.deliver("webhooks")
     assert "Delivered HTTP 204" in words(publisher.get(page))
     assert "Send a test event" not in words(publisher.post(f"{page}/remove"))
+
+
+def test_events_missed_after_a_410_are_all_replayed_at_once(world, site, publisher):
+    page = f"/sites/{site['site_id']}/webhook"
+    publisher.post(f"{page}/save", url="https://hooks.example")
+    world.web.hosts["hooks.example"] = lambda request: Reply(410)
+    bill(world.runtime("api"), site, range(3))
+    world.deliver("webhooks")
+    assert "sending has stopped" in words(publisher.get(page))
+
+    world.web.hosts["hooks.example"] = lambda request: Reply(204)
+    publisher.post(f"{page}/save", url="https://hooks.example")
+    publisher.post(f"{page}/replay-failed")
+    world.deliver("webhooks")
+    assert words(publisher.get(page)).count("Delivered HTTP 204") == 3
 
 
 def test_a_company_registers_proves_and_removes_its_key_directory(world, api, txt):

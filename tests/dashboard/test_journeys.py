@@ -188,7 +188,8 @@ def test_the_operator_pays_out_gives_a_credit_and_resets_a_lost_token(stack, arr
     token = operator.secret()
     owner.page.reload()
     expect(owner.page.get_by_role("heading", level=1)).to_have_text("Sign in")
-    expect(owner.sign_in(token).page.get_by_role("heading", level=1)).to_have_text("Statements")
+    owner.sign_in(token, at=owner.page.url)
+    expect(owner.page.get_by_role("heading", level=1)).to_have_text("Statements")
 
 
 def test_a_feed_partner_reaches_an_invoice_by_keyboard_alone(stack, arrive):

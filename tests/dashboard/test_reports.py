@@ -38,7 +38,6 @@ def test_revenue_shows_the_statements_yen_and_leads_to_every_crawl_behind_it(
     bill(runtime, site, range(103))
     bill(runtime, site, ["other"], item="perplexity")
     bill(runtime, site, ["free"], price=0, free=True)
-    world.deliver("webhooks")
     page = publisher.get("/")
     assert "Your payout ¥87 Scheduled for Jun 30, 2026 Gross revenue ¥124" in words(page)
     assert "May 15: ¥124.8" in words(page) and re.search(r"/articles/\w+ 1 ¥1.2", words(page))
@@ -51,6 +50,13 @@ def test_revenue_shows_the_statements_yen_and_leads_to_every_crawl_behind_it(
     assert sorted(listed) == sorted(f"crw_{number}" for number in range(103))
     assert "Crawls: 103 · ¥123.6" in words(page)
     assert "/articles/other" in words(publisher.get(f"{page.url.path}?crawl_id=+crw_other+"))
+
+
+def test_top_paths_say_when_they_are_a_sample(world, site, publisher, monkeypatch):
+    bill(world.runtime("api"), site, range(10))
+    assert "recent crawls" not in words(publisher.get("/"))
+    monkeypatch.setattr("sekisho.crawl.top_paths._SAMPLE", 4)
+    assert "Among 4 recent crawls of 10" in words(publisher.get("/"))
 
 
 def test_a_publisher_sees_what_they_would_have_earned(world, site, publisher):

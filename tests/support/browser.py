@@ -41,8 +41,8 @@ class Person:
         if message.type == "error" and not refused_page:
             self.complaints.append(message.text)
 
-    def sign_in(self, token):
-        self.page.goto("/")
+    def sign_in(self, token, at="/"):
+        self.page.goto(at)
         self.page.locator("#token").fill(token)
         with self.page.expect_navigation():
             self.page.keyboard.press("Enter")

@@ -4,9 +4,8 @@ import random
 from datetime import datetime, timedelta
 
 from sekisho.core.messages import Reply
-from sekisho.crawl.announcing import BilledCrawl, announce
+from sekisho.crawl.announcing import announce
 from sekisho.crawl.crawlers import recognise
-from sekisho.crawl.top_paths import TopPaths
 from sekisho.crawl.unpaid import Unpaid
 from sekisho.ledger.credits import issue_credit
 from sekisho.ledger.entries import Entry, Source, Terms
@@ -120,7 +119,6 @@ class Showcase:
         own = [each for each in entries if each.terms.payee == site_id and not each.terms.free]
         announce(self.runtime, own[:30])
         self.world.deliver("webhooks")
-        TopPaths(self.runtime).count(site_id, map(_billed, own))
         for agent, share in {"Bytespider": 0.07, "CCBot": 0.04, "GPTBot": 0.02}.items():
             for _ in range(round(crawls * share)):
                 Unpaid(self.runtime).count(
@@ -159,9 +157,3 @@ class Showcase:
         return Entry(
             id=f"crw_{draw.randbytes(12).hex()}", at=at, terms=terms, detail={"url_path": path}
         )
-
-
-def _billed(entry):
-    terms = entry.terms
-    amounts = terms.price_micro_yen, terms.share_micro_yen
-    return BilledCrawl(entry.id, entry.at, terms.item, entry.detail["url_path"], *amounts)

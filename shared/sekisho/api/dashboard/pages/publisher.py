@@ -31,7 +31,7 @@ def revenue(visit: Visiting, site: OwnSite, month: Month) -> Response:
         month=month,
         report=report,
         chart=bar_chart({each.day: each.revenue_jpy for each in own_days}),
-        paths=TopPaths(runtime).best(site.id, month, _TOP_PATHS),
+        paths=TopPaths(runtime).ranking(site.id, month, _TOP_PATHS),
         unpaid=reports.not_paying(runtime, site.id, first_day(month), last_day(month)),
     )
 

@@ -53,6 +53,14 @@ def replay(visit: Visiting, site: OwnSite) -> Response:
     return visit.done("replayed")
 
 
+@router.post("/replay-failed")
+def replay_failed(visit: Visiting, site: OwnSite) -> Response:
+    visit.if_refused(webhook, site)
+    keep_pace(visit.runtime, Pace.CALLS, site.id)
+    Webhook(visit.runtime, site).replay_failed()
+    return visit.done("replaying")
+
+
 @router.post("/remove")
 def remove_webhook(visit: Visiting, site: OwnSite) -> Response:
     Webhook(visit.runtime, site).remove()
