@@ -1,6 +1,7 @@
 import pytest
 
 from sekisho.core.errors import Unavailable
+from sekisho.core.messages import Reply
 from tests.support.cloudfront import Refusal, SampleCloudFront
 
 CNAME = "d111.cloudfront.example"
@@ -42,6 +43,20 @@ def ready(cloudfront, step):
 
 def parameters(cloudfront):
     return {each["Name"]: each["Value"] for each in cloudfront.tenant["Parameters"]}
+
+
+def test_slow_unproven_claims_do_not_keep_a_real_site_waiting(api, cloudfront, world):
+    world.settings["ALLOW_LOOPBACK"] = "false"
+    for number in range(20):
+        api.site(f"slow{number}.example", proven=False)
+        world.web.hosts[f"slow{number}.example"] = lambda _: world.clock.sleep(60) or Reply(404)
+    world.clock.sleep(120)
+    token = api.site(origin="https://origin.news.example")["owner_token"]
+
+    world.invoke("domains")
+
+    assert 0 < len(world.web.requests) < 20
+    assert api.get("/sites/me", token)["hosting"]["status"] == "waiting_for_certificate"
 
 
 def test_the_publisher_can_follow_the_domain_from_dns_to_certificate(cloudfront, step, world):

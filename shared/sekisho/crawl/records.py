@@ -4,10 +4,10 @@ The copies are written in the same transaction, so the proxy finds a site or a k
 consistent read, and no two records can hold one name.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice
 from typing import ClassVar, Generic, TypeVar
 
 from msgspec import Struct
@@ -97,9 +97,12 @@ class Records(Generic[Stored]):
             found[limit]["list_sk"] if len(found) > limit else None,
         )
 
-    def due(self, now: datetime) -> Iterator[Stored]:
-        """Those whose `check_at` has come, the longest waiting first."""
-        for item in self._table.query(self.kind, index="due", between=(_FIRST, stamp(now))):
+    def due(self, now: datetime, statuses: Iterable[str]) -> Iterator[Stored]:
+        """Those whose `check_at` has come, status by status, and the longest waiting first."""
+        for item in chain.from_iterable(
+            self._table.query(f"{self.kind}#{status}", index="due", between=(_FIRST, stamp(now)))
+            for status in statuses
+        ):
             record = from_item(self._table.get(Key(item["pk"])) or {}, self.model)
             if record.check_at and record.check_at <= now:  # the index may be behind
                 yield record
@@ -135,5 +138,5 @@ class Records(Generic[Stored]):
         status, place = record.listing
         keys = {"list_pk": f"{self.kind}#{status}", "list_sk": place}
         if record.check_at:
-            keys |= {"due_pk": self.kind, "due_sk": stamp(record.check_at)}
+            keys |= {"due_pk": keys["list_pk"], "due_sk": stamp(record.check_at)}
         return keys

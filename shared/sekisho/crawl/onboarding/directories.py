@@ -7,7 +7,7 @@ from sekisho.core.errors import Conflict, Invalid, NotFound
 from sekisho.core.messages import Request
 from sekisho.core.outbound import HttpError
 from sekisho.core.runtime import Runtime
-from sekisho.crawl.keys import ApiKey, Directory
+from sekisho.crawl.keys import ApiKey, Directory, KeyStatus
 from sekisho.crawl.onboarding import proof
 from sekisho.crawl.onboarding.addresses import origin_of, parse_directory_url
 from sekisho.crawl.onboarding.companies import Companies
@@ -74,7 +74,9 @@ class Directories:
             directory = self.refresh(key).directory
             return "failed" if directory and directory.error else "refreshed"
 
-        return visit_due(self._runtime, self._companies.keys, visit, deadline, at_once=16)
+        statuses = (KeyStatus.ACTIVE, KeyStatus.PENDING)
+        due = self._companies.keys.due(self._runtime.clock.now(), statuses)
+        return visit_due(self._runtime, due, visit, deadline, at_once=16)
 
     def _checked(self, key_id: str, directory: Directory) -> Directory:
         """A failed fetch keeps the keys that we have. A good one revokes any that it lacks."""

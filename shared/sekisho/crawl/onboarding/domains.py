@@ -16,6 +16,9 @@ from sekisho.crawl.sites import Hosting, HostingStatus, Site, SiteStatus
 _CLAIMS_WATCHED_FOR = timedelta(days=7)
 _SOONEST, _LATEST = timedelta(seconds=30), timedelta(hours=1)
 
+# Anyone can make claims that are slow to check, so they get only the time that is left over.
+_IN_TURN = (SiteStatus.ACTIVE, SiteStatus.SUSPENDED, SiteStatus.CLOSED, SiteStatus.PENDING)
+
 # Once DNS has moved, HTTPS fails until the certificate is attached: these cannot be left waiting.
 _WAITS = {
     HostingStatus.WAITING_FOR_CERTIFICATE: _SOONEST,
@@ -32,7 +35,8 @@ class Domains:
         self._runtime = runtime
 
     def run(self, deadline: Deadline) -> dict[str, int]:
-        return visit_due(self._runtime, self._publishers.sites, self._visit, deadline, at_once=4)
+        due = self._publishers.sites.due(self._runtime.clock.now(), _IN_TURN)
+        return visit_due(self._runtime, due, self._visit, deadline, at_once=4)
 
     def _visit(self, site: Site) -> str:
         # The sandbox reaches for no network unless a person asks it to verify.

@@ -1,20 +1,20 @@
 """One pass of a scheduled job over the records that are due."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from sekisho.core.batches import batched
 from sekisho.core.clock import Deadline
 from sekisho.core.errors import Unavailable
 from sekisho.core.runtime import Runtime
-from sekisho.crawl.records import Records, Stored
+from sekisho.crawl.records import Stored
 
 _LONGEST_VISIT_S = 30
 
 
 def visit_due(
     runtime: Runtime,
-    records: Records[Stored],
+    due: Iterable[Stored],
     visit: Callable[[Stored], str],
     deadline: Deadline,
     *,
@@ -34,7 +34,7 @@ def visit_due(
 
     outcomes: list[str | None] = []
     with runtime.threads(at_once) as threads:
-        for batch in batched(records.due(runtime.clock.now()), at_once):
+        for batch in batched(due, at_once):
             if deadline.remaining_s < _LONGEST_VISIT_S:
                 break
             outcomes += threads.map(guarded, batch)
