@@ -152,9 +152,10 @@ def test_the_monthly_csv_holds_the_report(may):
     }
 
 
-def test_a_large_download_becomes_an_export_with_the_same_rows(may, monkeypatch):
+@pytest.mark.parametrize("bound", ["_INLINE_CRAWLS", "_INLINE_BYTES"])
+def test_a_large_download_becomes_an_export_with_the_same_rows(may, monkeypatch, bound):
     at_once = may.sheet("/crawls.csv?month=2026-05", may.owner)
-    monkeypatch.setattr(downloads, "_INLINE_CRAWLS", 249)
+    monkeypatch.setattr(downloads, bound, 249)
     export = (
         "/exports/" + may.api.get("/crawls.csv?month=2026-05", may.owner, expect=202)["export_id"]
     )

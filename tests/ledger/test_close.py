@@ -130,9 +130,12 @@ def test_a_credit_lowers_the_next_invoice_once(world, runtime):
         issue_credit(runtime, micro_yen=100_000_000, payee_micro_yen=70_000_000, **credit)
         world.clock.sleep(5)
     with pytest.raises(Conflict):
-        issue_credit(runtime, micro_yen=5, **credit)
+        issue_credit(runtime, micro_yen=5, payee_micro_yen=1, **credit)
     with pytest.raises(NotFound, match="key_b"):
         issue_credit(runtime, payer="key_b", micro_yen=5, reason="Typo")
+    for half in ({"payee": "site_a"}, {"payee_micro_yen": 1}):
+        with pytest.raises(Invalid, match="both the site and the part"):
+            issue_credit(runtime, payer="key_a", micro_yen=5, reason="Half said", **half)
     close(world, JUNE)
     assert [each.amount_yen for each in Statements(runtime).of_period("2026-05")] == [990, 630]
     assert audit(runtime).differences == []

@@ -72,9 +72,13 @@ def crawls_csv(runtime: Runtime, owner: str, selection: Selection) -> Response |
     """The file if it is small, and otherwise the export that is writing it."""
     lines = selection.lines(Books(runtime))
     if len(lines) <= _INLINE_LINES and sum(line.quantity for line in lines) <= _INLINE_CRAWLS:
-        body = spreadsheet.sheet(Crawl._fields, (crawl for _, crawl in crawls(runtime, lines)))
-        if len(body) <= _INLINE_BYTES:
-            return _attachment("crawls.csv", body)
+        body = bytearray(spreadsheet.sheet(Crawl._fields, []))
+        for _, crawl in crawls(runtime, lines):
+            body += spreadsheet.more_rows([crawl])
+            if len(body) > _INLINE_BYTES:  # reading long paths to the end could outlast the request
+                break
+        else:
+            return _attachment("crawls.csv", bytes(body))
     return Exports(runtime).start(owner, selection)
 
 

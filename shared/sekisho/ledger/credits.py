@@ -34,8 +34,8 @@ def issue_credit(
         raise Invalid(f"a credit needs a reason of 1 to {MAX_REASON_CHARACTERS} characters")
     if payer.startswith(_PUBLISHER) or (payee and not payee.startswith(_PUBLISHER)):
         raise Invalid("a credit goes to an API key or a partner, and only a site can share in it")
-    if payee_micro_yen and not payee:
-        raise Invalid("name the site that is to bear part of the credit")
+    if bool(payee) != bool(payee_micro_yen):
+        raise Invalid("give both the site and the part of the credit that it bears, or neither")
     terms = Terms(
         source=Source.CREDIT,
         payer=payer,
