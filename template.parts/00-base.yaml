@@ -23,6 +23,11 @@ Parameters:
     Default: ""
     AllowedPattern: (https?://[^/ ]+)?
     Description: The API's address, if you put a domain of your own in front of it.
+  PublicEdgeUrl:
+    Type: String
+    Default: ""
+    AllowedPattern: (https?://[^/ ]+)?
+    Description: The same for the crawl gateway's path entrance.
   Triggers:
     Type: String
     Default: ENABLED
@@ -36,6 +41,7 @@ Parameters:
 
 Conditions:
   HasPublicApiUrl: !Not [!Equals [!Ref PublicApiUrl, ""]]
+  HasPublicEdgeUrl: !Not [!Equals [!Ref PublicEdgeUrl, ""]]
   TriggersOn: !Equals [!Ref Triggers, ENABLED]
 
 Globals:

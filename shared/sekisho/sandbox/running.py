@@ -13,7 +13,7 @@ from sekisho.sandbox.deploy import deploy
 from sekisho.sandbox.edge.cloudfront import Edge
 from sekisho.sandbox.emulator import emulator
 from sekisho.sandbox.gateway import Gateway, ProxyGateway
-from sekisho.sandbox.serving import LOOPBACK, free_port, serve
+from sekisho.sandbox.serving import App, serve
 
 STACK_NAME = "sekisho-local"
 
@@ -44,15 +44,16 @@ def sandbox(directory: Path, parameters: Mapping[str, str] | None = None) -> Ite
         parts.enter_context(_reserved(directory))
         endpoint_url = parts.enter_context(emulator(directory / "emulator.log"))
         stack = Stack(STACK_NAME, local_clients(endpoint_url), is_local=True)
-        api_port = free_port()
-        local = {"AllowLoopback": "true", "PublicApiUrl": f"http://{LOOPBACK}:{api_port}"}
+        # The template needs both addresses, and what answers at them needs the deployed template.
+        apps: dict[str, App] = {}
+        api_url = parts.enter_context(serve(lambda request: apps["api"](request)))
+        edge_url = parts.enter_context(serve(lambda request: apps["edge"](request)))
+        local = {"AllowLoopback": "true", "PublicApiUrl": api_url, "PublicEdgeUrl": edge_url}
         deploy(stack.aws, stack.name, {**local, **(parameters or {})})
+        apps["api"] = Gateway(endpoint_url, stack.outputs["ApiId"])
+        proxy = ProxyGateway(endpoint_url, stack.outputs["ProxyApiId"])
+        apps["edge"] = Edge(stack.runtime("proxy"), proxy)
 
-        api_url = parts.enter_context(
-            serve(Gateway(endpoint_url, stack.outputs["ApiId"]), api_port)
-        )
-        edge = Edge(stack.runtime("proxy"), ProxyGateway(endpoint_url, stack.outputs["ProxyApiId"]))
-        edge_url = parts.enter_context(serve(edge))
         running = Sandbox(directory, stack, api_url, edge_url, endpoint_url)
         _announce(running)
         yield running
