@@ -1,8 +1,10 @@
-"""What a million tasks cost on AWS: counted calls at list prices (us-east-1, arm64).
+"""What a million tasks cost on AWS: counted calls and bytes at list prices (us-east-1, arm64).
 
-The real handlers run in this process, in rounds of two tasks, which is what a second brings at the
-default bound with a 20 s provider. Lambda time is not measured but worked out: the two executors,
-the poller and one courier are taken never to stop.
+The real handlers run in this process, as they would with a 20 s provider at the default bound:
+tasks are pulled by the page, and reach the courier four at a time. Each answer is 3 KB of prose.
+Then one minute's scheduled work is counted against a full backlog. Lambda time is worked out, not
+measured: the executors and the poller never stop, and a courier lives for its waits on the fake
+clock and an assumed time for its calls. No free tier is deducted.
 """
 
 import math
@@ -11,20 +13,34 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.feed_meter import Meter, item_bytes
 from benchmarks.figures import Figure
 from sekisho.core import jsontext
-from sekisho.core.items import decode
+from sekisho.core.batches import batched
+from sekisho.feed.executor import GATHER_S
+from sekisho.sandbox.deploy import PROJECT
 from sekisho.sandbox.running import sandbox
 from tests.support.feed import Feed, offer
 from tests.support.world import Deployment, World
 
 TASKS = 100
 PROVIDER_S = 20
-EXECUTORS = 2
-TASKS_AT_ONCE = 16
-ANSWER_BYTES = 3000
+PROMPT_CHARS = 200
+ANSWER_CHARS = 3000
+BACKLOG = 1000  # the default `max_backlog`
+
+# Assumed, since only AWS could show them.
+SWEEP_S = 3
+COURIER_CALLS_S = 0.4  # those that do not overlap its waits, the last reply among them
+LOG_BYTES_AN_INVOCATION = 400  # Lambda's own START, END and REPORT lines
+IDLE_POLLS_A_MINUTE = 15  # for each mapping: five pollers, each waiting 20 s
+
 USD_PER_MILLION = {"write": 0.625, "read": 0.125, "sqs": 0.5, "invocation": 0.2}  # SQS as fair
 USD_PER_GB_SECOND = 0.0000133334
+USD_PER_LOG_GB = 0.5 + 0.03  # taken in, and kept for a month
+USD_PER_GB_MONTH = 0.25
+USD_PER_RECOVERY_GB_MONTH = 0.2
+ITEM_OVERHEAD_BYTES = 100
 
 
 def measure() -> Iterator[Figure]:
@@ -32,84 +48,103 @@ def measure() -> Iterator[Figure]:
         TemporaryDirectory() as folder,
         sandbox(Path(folder), {"Triggers": "DISABLED"}) as running,
     ):
-        world = World(Deployment(running))
-        feed = Feed(world)
+        feed = Feed(World(Deployment(running)))
+        deployment, parameters = feed.world.deployment, running.stack.parameters
+        executors = int(parameters["FeedExecutorsPerPlatform"])
+        each_executor = int(parameters["FeedTasksPerExecutor"]) / PROVIDER_S  # tasks a second
         feed.add()
-        units = _run(feed)
-        running_gb = sum(
-            count * world.deployment.configuration(function)["MemorySize"] / 1024
-            for function, count in {"executor": EXECUTORS, "poller": 1, "courier": 1}.items()
-        )
+        meter = Meter(feed.world)
+        each_task = _units_a_task(feed, meter, round(each_executor * GATHER_S))
+        texts_gb = _gb_a_million(feed, "FEED_TEXTS_TABLE")
+        records_gb = _gb_a_million(feed, "FEED_TABLE") + _gb_a_million(feed, "ENTRIES_TABLE", 2)
+        each_minute = _units_a_minute(feed, meter)
+        memory_gb = {
+            name: deployment.configuration(name)["MemorySize"] / 1024
+            for name in ("executor", "poller", "courier", "sweeper")
+        }
+
+    seconds = 1e6 / (executors * each_executor)
+    running_s = {
+        "executor": executors * seconds,
+        "poller": seconds,
+        "courier": 1e6 * each_task["courier_s"],
+        "sweeper": seconds / 60 * SWEEP_S,
+    }
+    gb_seconds = sum(memory_gb[name] * running_s[name] for name in memory_gb)
+    log_gb = (1e6 * each_task["log_bytes"] + seconds / 60 * each_minute["log_bytes"]) / 1e9
+    records_usd = records_gb * (USD_PER_GB_MONTH + USD_PER_RECOVERY_GB_MONTH)
+    months = int(parameters["FeedRetentionDays"]) / 30
+    costs_usd = {
+        "calls": 1e6 * _usd(each_task),
+        "sweeps, backlog counts and idle queues": seconds / 60 * _usd(each_minute),
+        "Lambda time": gb_seconds * USD_PER_GB_SECOND,
+        "logs": log_gb * USD_PER_LOG_GB,
+        "storage for the retention period": months * (texts_gb * USD_PER_GB_MONTH + records_usd),
+    }
     for kind in USD_PER_MILLION:
-        yield Figure(f"feed: {kind} units a task", units[kind] / TASKS)
-    calls_usd = sum(units[kind] / TASKS * usd for kind, usd in USD_PER_MILLION.items())
-    seconds_a_task = PROVIDER_S / (EXECUTORS * TASKS_AT_ONCE)
-    lambda_usd = 1e6 * seconds_a_task * running_gb * USD_PER_GB_SECOND
-    yield Figure("feed: a million tasks' calls", calls_usd, "USD")
-    yield Figure("feed: a million tasks' Lambda time", lambda_usd, "USD")
-    yield Figure("feed: a million tasks, 20 s provider", calls_usd + lambda_usd, "USD", at_most=30)
+        yield Figure(f"feed: {kind} units a task", each_task[kind])
+    for name, usd in costs_usd.items():
+        yield Figure(f"feed: a million tasks' {name}", usd, "USD")
+    yield Figure("feed: a million tasks, 20 s provider", sum(costs_usd.values()), "USD", at_most=30)
+    yield Figure("feed: their vouchers and entries, each month after that", records_usd, "USD")
 
 
-def _run(feed: Feed) -> Counter[str]:
-    world, meter = feed.world, _Meter()
-    world.clients["dynamodb"] = _Metered(world.deployment.stack.aws("dynamodb"), meter)
-    world.clients["sqs"] = _Metered(world.sqs, meter)
-    for number in range(0, TASKS, 2):
-        names = [f"task-{number + step:08d}" for step in range(2)]
-        feed.provider.answers |= dict.fromkeys(names, "a" * ANSWER_BYTES)
-        feed.run(*map(offer, names))
-        meter.units.update(
-            invocation=1, sqs=2
-        )  # the courier's, and its mapping's receive and delete
-    units = meter.units.copy()
+def _usd(units: dict[str, float]) -> float:
+    return sum(units.get(kind, 0) * usd / 1e6 for kind, usd in USD_PER_MILLION.items())
+
+
+def _units_a_task(feed: Feed, meter: Meter, at_a_time: int) -> dict[str, float]:
+    world = feed.world
+    prose = " ".join(page.read_text() for page in sorted(PROJECT.glob("docs/*.md")))
+    for number in range(TASKS):
+        prompt = f"{number} {prose}"[:PROMPT_CHARS]
+        start = number * (len(prose) - ANSWER_CHARS) // TASKS
+        feed.provider.answers[prompt] = prose[start : start + ANSWER_CHARS]
+        feed.gateway.offer(offer(f"task-{number:08d}", prompt=prompt))
+    feed.pull()
+    waiting = [message for lane in world.sqs.messages.values() for message in lane.values()]
+    for message in waiting:
+        message.visible_at = math.inf
+    rounds, courier_s = list(batched(waiting, at_a_time)), 0.0
+    for messages in rounds:
+        world.clock.sleep(GATHER_S)
+        for message in messages:
+            message.visible_at = 0
+        world.deliver("executor")
+        began = world.clock.time()
+        world.deliver("courier")
+        courier_s += world.clock.time() - began + COURIER_CALLS_S
+    # Threads really come free one by one, and each receives; a mapping receives and deletes a call.
+    unseen = {"sqs": (TASKS - len(rounds)) + 2 * len(rounds), "courier_s": courier_s}
+    units = _taken(feed, meter, invocations=len(rounds)) + Counter(unseen)
     if len(feed.billed()) != TASKS:
         raise RuntimeError("not every task was billed")
+    return {kind: count / TASKS for kind, count in units.items()}
+
+
+def _units_a_minute(feed: Feed, meter: Meter) -> dict[str, float]:
+    world = feed.world
+    feed.pull(*(offer(f"waiting-{number:08d}") for number in range(BACKLOG)))
+    _taken(feed, meter, invocations=0)
+    world.invoke("poller")
+    world.invoke("sweeper")
+    mappings = sum(len(world.deployment.mappings(name)) for name in ("executor", "courier"))
+    return dict(_taken(feed, meter, invocations=2) + Counter(sqs=mappings * IDLE_POLLS_A_MINUTE))
+
+
+def _taken(feed: Feed, meter: Meter, *, invocations: int) -> Counter[str]:
+    """What has been used since the last reading."""
+    lines = feed.world.telemetry.lines
+    log_bytes = len(jsontext.dumps(lines)) + invocations * LOG_BYTES_AN_INVOCATION
+    units = meter.units + Counter(invocation=invocations, log_bytes=log_bytes)
+    meter.units.clear()
+    lines.clear()
     return units
 
 
-class _Metered:
-    def __init__(self, client: object, meter: "_Meter") -> None:
-        self._client, self._meter = client, meter
-
-    def __getattr__(self, operation: str):
-        def call(**request):
-            self._meter.count(operation, request)
-            return getattr(self._client, operation)(**request)
-
-        return call
-
-
-class _Meter:
-    """DynamoDB's rules: a unit for each KB written or 4 KB read, twice that in a transaction."""
-
-    def __init__(self) -> None:
-        self.units = Counter[str]()
-        self._places: dict[tuple[str, str], tuple[str, str] | None] = {}
-
-    def count(self, operation: str, request: dict) -> None:
-        match operation:
-            case "put_item":
-                self.units["write"] += _kilobytes(request) + self._index_writes(request)
-            case "update_item":
-                self.units["write"] += 1
-            case "transact_write_items":
-                for action in request["TransactItems"]:
-                    # An entry is also copied to the ledger's index.
-                    self.units["write"] += 3 * _kilobytes(action["Put"]) if "Put" in action else 2
-            case "get_item" | "query":
-                self.units["read"] += 1
-            case "batch_get_item":
-                self.units["read"] += sum(len(t["Keys"]) for t in request["RequestItems"].values())
-            case _:
-                self.units["sqs"] += 1
-
-    def _index_writes(self, request: dict) -> int:
-        item = decode(request["Item"])
-        place = (item["phase_pk"], item["phase_sk"]) if "phase_pk" in item else None
-        earlier = self._places.get((item["pk"], item["sk"]))
-        self._places[item["pk"], item["sk"]] = place
-        return 0 if place == earlier else bool(place) + bool(earlier)
-
-
-def _kilobytes(put: dict) -> int:
-    return math.ceil(len(jsontext.dumps(decode(put["Item"]))) / 1024)
+def _gb_a_million(feed: Feed, table: str, copies: int = 1) -> float:
+    """`copies` counts an index that holds whole items."""
+    stored = sum(
+        item_bytes(each) + ITEM_OVERHEAD_BYTES for each in feed.operator.table(table).scan()
+    )
+    return copies * stored / TASKS * 1e6 / 1e9

@@ -174,6 +174,18 @@ def test_each_platform_has_its_own_concurrency(feed, model, at_once):
     assert (len(threads), set(feed.states().values())) == (at_once, {"succeeded"})
 
 
+def test_a_busy_executor_calls_the_courier_every_few_seconds_and_when_it_ends(feed):
+    feed.world.settings["FEED_TASKS_PER_EXECUTOR"] = "1"
+    feed.provider.delay_s = 1
+    feed.pull(*(offer(f"t{n}") for n in range(22)))
+    feed.world.deliver("executor")
+    calls = feed.world.sqs.messages[feed.operator.settings.text("COURIER_QUEUE")]
+    assert len(calls) == 4  # at 11, 16, 21 and 22 s, the first ten having come as one batch
+    feed.flow()
+    assert len(feed.billed()) == 22
+    assert not any(feed.world.sqs.messages.values())
+
+
 def test_an_executor_starts_no_task_that_it_could_not_finish(feed):
     feed.provider.delay_s = 140
     feed.pull(*(offer(f"t{n}") for n in range(8)))

@@ -11,8 +11,9 @@ from sekisho.feed.bounds import tasks_per_executor
 from sekisho.feed.queues import Queues, task_in
 from sekisho.feed.workers import Workers
 
+GATHER_S = 5  # each call costs a courier's start, so a busy executor makes them this far apart
 _RETRY_S = 30
-_LONG_POLL_S = 1
+_LOOK_AGAIN_S = 1
 
 
 class Executor:
@@ -33,21 +34,30 @@ class Executor:
         lane = self._queues.lane(platform)
         at_once = tasks_per_executor(self._runtime.settings, platform)
         last_start = deadline.sooner_by(LEASE_S)
+        done: list[Received] = []
         undone: list[Received] = []
+        hand_over = self._runtime.clock.deadline(0)
         with Workers[Received, bool](self._runtime, at_once) as workers:
-            for message in delivered:
-                workers.start(message, self._answering.answer, task_in(message), last_start)
+
+            def start(messages: list[Received]) -> None:
+                for message in messages:
+                    workers.start(message, self._answering.answer, task_in(message), last_start)
+
+            def has_room() -> bool:
+                return workers.free > 0 and not undone and not last_start.passed
+
+            start(delivered)
             while workers.busy:
-                has_room = workers.free > 0 and not undone and not last_start.passed
-                finished = workers.finished(0 if has_room else None)
-                done = [message for message, outcome in finished if outcome]
-                undone += [message for message, outcome in finished if not outcome]
-                if workers.free > 0 and not undone and not last_start.passed:
-                    for message in lane.receive(workers.free, 0 if finished else _LONG_POLL_S):
-                        workers.start(message, self._answering.answer, task_in(message), last_start)
-                for partner in dict.fromkeys(task_in(message).partner for message in done):
-                    self._queues.call_courier(partner)
-                lane.delete(done)
+                finished = workers.finished(0 if has_room() else _LOOK_AGAIN_S)
+                for message, outcome in finished:
+                    (done if outcome else undone).append(message)
+                if has_room():
+                    start(lane.receive(workers.free, 0 if finished else _LOOK_AGAIN_S))
+                if done and (hand_over.passed or not workers.busy):
+                    for partner in dict.fromkeys(task_in(message).partner for message in done):
+                        self._queues.call_courier(partner)
+                    lane.delete(done)
+                    done, hand_over = [], self._runtime.clock.deadline(GATHER_S)
         for message in undone:
             lane.postpone(message, _RETRY_S)
         return redeliver(message for message in undone if message in delivered)
