@@ -14,12 +14,11 @@ from sekisho.insights.sources.exchange import (
     Failure,
     Json,
     Kind,
-    Line,
     Question,
     SourceError,
-    kind_of_status,
     objects,
 )
+from sekisho.insights.sources.transport import Transport, kind_of_status
 
 _DATA_URL = "https://analyticsdata.googleapis.com"
 _ADMIN_URL = "https://analyticsadmin.googleapis.com"
@@ -44,7 +43,7 @@ class Analytics:
     def __init__(
         self, http: Outbound, credential: GoogleCredential, token: AccessToken, deadline: Deadline
     ) -> None:
-        self._line = Line(http, deadline, _diagnose)
+        self._transport = Transport(http, deadline, _diagnose)
         self._credential = credential
         self._token = token
         self._clock = deadline.clock
@@ -82,7 +81,7 @@ class Analytics:
         form = {"grant_type": "urn:ietf:params:oauth:grant-type:jwt-bearer", "assertion": assertion}
         headers = {"Content-Type": "application/x-www-form-urlencoded"}
         request = Request("POST", self._credential.token_uri, headers, urlencode(form).encode())
-        body = self._line.exchange(Question("POST", "/token", {}), request, [assertion]).body
+        body = self._transport.exchange(Question("POST", "/token", {}), request, [assertion]).body
         if not isinstance(token := body.get("access_token"), str):
             raise SourceError(Failure.of(Kind.SOURCE_UNAVAILABLE, "Google gave no access token"))
         self._token.value = token
@@ -104,7 +103,7 @@ class Analytics:
             request = Request.of_json("POST", url, question.parameters, headers)
         else:
             request = Request("GET", f"{url}?{urlencode(question.parameters)}".rstrip("?"), headers)
-        return self._line.exchange(question, request, [token])
+        return self._transport.exchange(question, request, [token])
 
 
 def _diagnose(reply: Reply, error: Json) -> Failure:

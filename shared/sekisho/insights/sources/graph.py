@@ -22,40 +22,39 @@ from sekisho.insights.sources.exchange import (
     Failure,
     Json,
     Kind,
-    Line,
     Question,
     SourceError,
-    kind_of_status,
     objects,
 )
+from sekisho.insights.sources.transport import Transport, kind_of_status
 
 _URL = "https://graph.facebook.com"
 _VERSION = "v27.0"
 _MOST_PAGES = 500
+_BEFORE_RETRY_S = 1
 _THROTTLES = (4, 17, 32, 341, 613, *range(80_000, 80_015))
 _TOO_MUCH_DATA = 1_487_534
 _REPORT_TIMED_OUT = 1_504_018
 
 
 class Graph:
-    """With `attempts` above one, a read that meets a passing fault is tried again."""
+    """With `retry`, a read that meets a passing fault is tried once more."""
 
     def __init__(
-        self, http: Outbound, credential: MetaCredential, deadline: Deadline, attempts: int = 1
+        self, http: Outbound, credential: MetaCredential, deadline: Deadline, *, retry: bool = False
     ) -> None:
-        self._line = Line(http, deadline, _diagnose)
-        self._attempts = attempts
+        self._transport = Transport(http, deadline, _diagnose)
+        self._retry = retry
         self._root = credential.root(_URL, _VERSION)
         self._token = credential.access_token
         self._app_secret = credential.app_secret
 
     def get(self, path: str, parameters: Mapping[str, Any]) -> Exchange:
-        clock = self._line.deadline.clock
+        deadline = self._transport.deadline
         exchange = self._ask("GET", path, parameters)
-        for attempt in range(self._attempts - 1):
-            if exchange.failed_with(Kind.SOURCE_UNAVAILABLE) and not self._line.deadline.passed:
-                clock.sleep(clock.backoff(attempt, first_s=1, longest_s=8))
-                exchange = self._ask("GET", path, parameters)
+        if self._retry and exchange.failed_with(Kind.SOURCE_UNAVAILABLE) and not deadline.passed:
+            deadline.clock.sleep(deadline.clock.jitter(_BEFORE_RETRY_S))
+            return self._ask("GET", path, parameters)
         return exchange
 
     def post(self, path: str, parameters: Mapping[str, Any]) -> Exchange:
@@ -107,7 +106,7 @@ class Graph:
             headers["Content-Type"] = "application/x-www-form-urlencoded"
             request = Request(method, self._root + path, headers, form.encode())
         secrets = (self._token, self._app_secret, proof)
-        exchange = self._line.exchange(Question(method, path, asked), request, secrets)
+        exchange = self._transport.exchange(Question(method, path, asked), request, secrets)
         if exchange.failure:
             return exchange
         # The links in `paging` carry the token, and our own cursor takes their place.

@@ -28,7 +28,7 @@ _STORY_FIELDS = (
 _PAGES_SEARCHED = 10
 
 Mapper: TypeAlias = Callable[
-    [Callable[["Insights"], Exchange], list["Insights"]], Iterator[Exchange]
+    [Callable[["InsightsRequest"], Exchange], list["InsightsRequest"]], Iterator[Exchange]
 ]
 
 
@@ -60,7 +60,7 @@ def windows(first: date, last: date, most_days: int = 30) -> Iterator[Window]:
         first = end + timedelta(days=1)
 
 
-class Insights(NamedTuple):
+class InsightsRequest(NamedTuple):
     """A request for metrics of an account or a media item."""
 
     node: str
@@ -73,8 +73,8 @@ def media_insights(
 ) -> list[Exchange]:
     """A breakdown is an error beside any other metric, so each goes in a request of its own."""
     plain = [metric for metric in metrics if metric not in _BREAKDOWNS]
-    requests = [Insights(media, plain, {})] * bool(plain) + [
-        Insights(media, [metric], {"breakdown": _BREAKDOWNS[metric]})
+    requests = [InsightsRequest(media, plain, {})] * bool(plain) + [
+        InsightsRequest(media, [metric], {"breakdown": _BREAKDOWNS[metric]})
         for metric in metrics
         if metric in _BREAKDOWNS
     ]
@@ -85,10 +85,12 @@ def usual_metrics(product_type: str) -> list[str]:
     return _USUAL_METRICS.get(product_type, _COMMON)
 
 
-def insights(graph: Graph, requests: list[Insights], each: Mapper = map) -> list[list[Exchange]]:
+def insights(
+    graph: Graph, requests: list[InsightsRequest], each: Mapper = map
+) -> list[list[Exchange]]:
     """The answers to each request. One bad metric fails a call, so then each is asked alone."""
 
-    def ask(request: Insights) -> Exchange:
+    def ask(request: InsightsRequest) -> Exchange:
         metric = ",".join(request.metrics)
         return graph.get(f"/{request.node}/insights", {"metric": metric, **request.options})
 

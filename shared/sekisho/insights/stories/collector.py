@@ -137,7 +137,7 @@ class _Run:
                     self._save_file(account, story, role)
                     outcome.counts["new_files"] += 1
             with noting(step="reading insights"):
-                self._read(account, story, outcome)
+                self._save_reading(account, story, outcome)
         return outcome
 
     def _save_file(self, account: str, story: Json, role: str) -> None:
@@ -145,7 +145,7 @@ class _Run:
             content_type = download(self._runtime.http, story[f"{role}_url"], file, self._deadline)
             self._archive.save_file(account, story, role, file, content_type)
 
-    def _read(self, account: str, story: Json, outcome: Outcome) -> None:
+    def _save_reading(self, account: str, story: Json, outcome: Outcome) -> None:
         if not (exchanges := instagram.story_reading(self._graph(), account, str(story["id"]))):
             return
         outcome.counts["new_readings"] += self._archive.save_reading(account, story, exchanges)
@@ -165,7 +165,7 @@ class _Run:
 
     def _graph(self, within_s: float = float("inf")) -> Graph:
         credential = MetaCredential.load(self._runtime.vault)
-        return Graph(self._runtime.http, credential, self._deadline_within(within_s), attempts=2)
+        return Graph(self._runtime.http, credential, self._deadline_within(within_s), retry=True)
 
     def _deadline_within(self, seconds: float) -> Deadline:
         return self._runtime.clock.deadline(min(self._deadline.remaining_s, seconds))

@@ -16,7 +16,7 @@ from sekisho.insights.sources.exchange import Json
 _MOST_FAULTS = 5
 
 
-def reading(parse: Callable[[str], object]) -> BeforeValidator:
+def parsed_by(parse: Callable[[str], object]) -> BeforeValidator:
     """Parses text and whole numbers, and leaves anything else for its type to refuse."""
     return BeforeValidator(lambda value: parse(str(value)) if type(value) in (str, int) else value)
 
@@ -25,24 +25,24 @@ def _split(value: object) -> object:
     return [part for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
-TIDY = reading(tidy)
+TIDY = parsed_by(tidy)
 COMMAS = BeforeValidator(_split)
 
 InstagramAccount: TypeAlias = Annotated[
-    str, Field(description="An Instagram account id from list_accounts."), reading(parse_number)
+    str, Field(description="An Instagram account id from list_accounts."), parsed_by(parse_number)
 ]
 AdAccount: TypeAlias = Annotated[
     str,
     Field(description="An ad account id from list_accounts, such as act_123."),
-    reading(partial(parse_account, Source.META_ADS)),
+    parsed_by(partial(parse_account, Source.META_ADS)),
 ]
 Property: TypeAlias = Annotated[
     str,
     Field(description="A GA4 property id from list_accounts."),
-    reading(partial(parse_account, Source.GA4)),
+    parsed_by(partial(parse_account, Source.GA4)),
 ]
-ObjectId: TypeAlias = Annotated[str, reading(parse_number)]
-Day: TypeAlias = Annotated[date, Field(strict=True), reading(parse_day)]
+ObjectId: TypeAlias = Annotated[str, parsed_by(parse_number)]
+Day: TypeAlias = Annotated[date, Field(strict=True), parsed_by(parse_day)]
 
 # No dot, brace or bracket: Meta's field expansion could reach other objects through them.
 MetaName: TypeAlias = Annotated[str, Field(pattern=r"^[a-z0-9_]{1,80}$"), TIDY]

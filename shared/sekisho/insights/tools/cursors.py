@@ -34,6 +34,5 @@ def unseal(text: str, key: str, tool: str) -> Cursor:
 
 
 def _signature(packed: str, key: str, tool: str) -> str:
-    return hmac.digest(key.encode(), f"{tool} {packed}".encode(), "sha256").hex()[
-        :_SIGNATURE_LENGTH
-    ]
+    signed = hmac.digest(key.encode(), f"{tool} {packed}".encode(), "sha256")
+    return signed.hex()[:_SIGNATURE_LENGTH]

@@ -12,7 +12,7 @@ from sekisho.insights.scopes import Scope, Source, tidy
 from sekisho.insights.sources.exchange import Exchange, Failure, Json, objects
 from sekisho.insights.sources.ga4 import Analytics
 from sekisho.insights.sources.sifting import Sifted, sift
-from sekisho.insights.tools.arguments import COMMAS, Paged, Property, reading
+from sekisho.insights.tools.arguments import COMMAS, Paged, Property, parsed_by
 from sekisho.insights.tools.calls import Call, Page, Tool, time_zone
 from sekisho.insights.tools.pages import fitted, how_many_fit
 
@@ -26,8 +26,8 @@ def _parse_date(text: str) -> str:
     return parse_day(text).isoformat()
 
 
-_Date: TypeAlias = Annotated[str, reading(_parse_date)]
-_Name: TypeAlias = Annotated[str, Field(min_length=1, max_length=200), reading(str.strip)]
+_Date: TypeAlias = Annotated[str, parsed_by(_parse_date)]
+_Name: TypeAlias = Annotated[str, Field(min_length=1, max_length=200), parsed_by(str.strip)]
 _Names: TypeAlias = Annotated[list[_Name], COMMAS]
 
 

@@ -10,7 +10,7 @@ from sekisho.insights.scopes import Scope, Source
 from sekisho.insights.sources import instagram
 from sekisho.insights.sources.exchange import REFUSALS, Failure, SourceError
 from sekisho.insights.sources.graph import Graph
-from sekisho.insights.sources.instagram import DAYS, Insights
+from sekisho.insights.sources.instagram import DAYS, InsightsRequest
 from sekisho.insights.tools.arguments import (
     COMMAS,
     TIDY,
@@ -112,7 +112,7 @@ def _account_insights(call: Call, given: AccountInsights) -> Page:
         every = instagram.windows(first, last, 1 if given.daily else 30)
         windows = list(islice(every, _WINDOWS_PER_PAGE + 1))
     spans = [window.bounds() for window in windows[:_WINDOWS_PER_PAGE]] or [{}]
-    requests = [Insights(given.account_id, metrics, options | span) for span in spans]
+    requests = [InsightsRequest(given.account_id, metrics, options | span) for span in spans]
     answers = instagram.insights(graph, requests, call.sources.pool.map)
     days = [window._asdict() | window.bounds() for window in windows]
     shown = ([exchange.shown() for exchange in answer] for answer in answers)
