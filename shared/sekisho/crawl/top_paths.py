@@ -60,17 +60,13 @@ class TopPaths:
             ],
         )
 
-    def best(self, site_id: str, month: str, limit: int = 20) -> list[PathRevenue]:
-        return self.ranking(site_id, month, limit).items
-
     def _sample(self, lines: list[Line]) -> list[Entry]:
         """The newest of each line, in proportion, so the sample has the month's mix of prices."""
         richest = sorted(lines, key=lambda line: -line.amount_micro_yen)[:_MOST_LINES]
         total = max(sum(line.quantity for line in richest), _SAMPLE)
 
         def newest(line: Line) -> list[Entry]:
-            count = max(line.quantity * _SAMPLE // total, 1)
-            return self._books.newest(line, count)
+            return self._books.newest(line, max(line.quantity * _SAMPLE // total, 1))
 
         with self._runtime.threads(_READERS) as readers:
             return list(chain.from_iterable(readers.map(newest, richest)))
