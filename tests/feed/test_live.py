@@ -32,8 +32,8 @@ def test_an_operator_runs_a_partner_from_adding_to_removing(sandbox, sekisho, tm
             'fee_jpy = 2.5\n[models.chatgpt]\nplatform = "openai"\nmodel = "gpt-6-luna"\n'
             f'base_url = "{provider_url}/v1"\n'
         )
-        assert "sekisho feed key openai" in feed("add", file)["cautions"][0]
-        store_key = ["-m", "sekisho", "feed", "key", "OpenAI", "--local", sandbox.directory]
+        (caution,) = feed("add", file)["cautions"]
+        store_key = ["-m", *caution.rpartition(": ")[2].split(), "--local", sandbox.directory]
         subprocess.run([sys.executable, *store_key], input=b"operator-key\n", check=True)
 
         gateway.script("doubted", Mishap.KEEP_THEN_HANG_UP)
