@@ -9,11 +9,11 @@ gc.disable()
 
 from sekisho.core.entry import Handler, entry_point
 from sekisho.core.runtime import Runtime
-from sekisho.crawl.proxy.entrance import Entrance
+from sekisho.crawl.proxy.handling import Proxy
 
 
 def connect(runtime: Runtime) -> Handler:
-    return Entrance(runtime).handle
+    return Proxy(runtime).handle
 
 
 handler = entry_point(connect)

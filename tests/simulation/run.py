@@ -5,14 +5,13 @@ from collections import defaultdict
 from contextlib import suppress
 from unittest import mock
 
+from sekisho.core.errors import Unavailable
+from sekisho.crawl.proxy.after_reply import AfterReply
+from sekisho.crawl.webhooks.endpoints import Endpoints
 from sekisho.feed.doubts import Action, Doubts
 from sekisho.feed.operating import add_partner, find_tasks
 from sekisho.feed.partner import Partner as PartnerFile
 from sekisho.feed.tasks import Tasks
-
-from sekisho.core.errors import Unavailable
-from sekisho.crawl.proxy.afterwards import Afterwards
-from sekisho.crawl.webhooks.endpoints import Endpoints
 from sekisho.ledger.books import Books
 from tests.simulation.faults import Crash, Faults, FaultyClient, faulty_app
 from tests.simulation.outsiders import Partner, Platform, Publisher, Receipt
@@ -184,8 +183,8 @@ class Run(World):
 
     def _proxy(self, event, _deadline):
         """As on Lambda, where the proxy's extension does its work after the reply has left."""
-        later, run = [], Afterwards._run
-        with mock.patch.object(Afterwards, "_run", lambda *arguments: later.append(arguments)):
+        later, run = [], AfterReply._run
+        with mock.patch.object(AfterReply, "_run", lambda *arguments: later.append(arguments)):
             result = self._attempt("proxy", event, then=lambda: [run(*each) for each in later])
         return result or {"statusCode": 502, "headers": {}, "cookies": [], "body": ""}
 

@@ -59,7 +59,7 @@ class Plan:
         return bool(self.key and self.price_micro_yen and not self.refusal)
 
     @property
-    def essence(self) -> tuple[object, ...]:
+    def terms(self) -> tuple[object, ...]:
         """Plans that agree in this fetch the same page and make the same charge."""
         site, key = self.site, self.key
         payer = key and (key.id, key.free_tier_limit, key.monthly_cap_micro_yen)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sekisho.core.errors import Unavailable
 from sekisho.core.runtime import Runtime
 from sekisho.crawl.keys import ApiKey, ApiKeys, KeyStatus
-from sekisho.crawl.proxy.store import Store
+from sekisho.crawl.proxy.store_calls import StoreCalls
 from sekisho.crawl.sites import Site, Sites
 
 FRESH_S = 5  # so a revoked key stops everywhere well within 10 s
@@ -36,7 +36,7 @@ class Parties:
 class Lookups:
     """Only active sites and keys are remembered, so an approval takes effect at once."""
 
-    def __init__(self, runtime: Runtime, store: Store) -> None:
+    def __init__(self, runtime: Runtime, store: StoreCalls) -> None:
         keys = ApiKeys(runtime)
         self._readers: dict[str, Callable[[str], Site | ApiKey | None]] = {
             "domain": Sites(runtime).by_domain,

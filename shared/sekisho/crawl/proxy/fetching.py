@@ -12,13 +12,13 @@ from sekisho.core.runtime import Runtime
 from sekisho.crawl import paths
 from sekisho.crawl.proxy import licence
 from sekisho.crawl.proxy.admission import Claim, Plan
-from sekisho.crawl.proxy.afterwards import Afterwards
+from sekisho.crawl.proxy.after_reply import AfterReply
 from sekisho.crawl.proxy.limits import Limits
 from sekisho.crawl.proxy.origin import Origins, Page, request_for
+from sekisho.crawl.proxy.pending_sale import PendingSale
 from sekisho.crawl.proxy.refusals import Refusal, cannot_check
 from sekisho.crawl.proxy.reservations import Reservation, Reservations
-from sekisho.crawl.proxy.selling import Selling
-from sekisho.crawl.proxy.store import Store
+from sekisho.crawl.proxy.store_calls import StoreCalls
 from sekisho.crawl.proxy.visit import Visit
 from sekisho.crawl.sites import Policy
 
@@ -37,14 +37,14 @@ class Services:
     """What outlives a request."""
 
     runtime: Runtime
-    store: Store
+    store: StoreCalls
     limits: Limits
     reservations: Reservations
     origins: Origins
-    afterwards: Afterwards
+    after_reply: AfterReply
 
 
-class Passage:
+class CheckedFetch:
     def __init__(
         self, services: Services, visit: Visit, claim: Claim, plan: Plan, deadline: Deadline
     ) -> None:
@@ -53,9 +53,9 @@ class Passage:
         self._began = self._clock.time()
         is_crawler = plan.key or claim.crawler or claim.by_key  # people are never limited
         self._limits = services.limits.on(plan.key, visit.address) if is_crawler else []
-        self._selling = None
+        self._pending = None
         if plan.key and plan.price_micro_yen and visit.method != "HEAD":
-            self._selling = Selling(
+            self._pending = PendingSale(
                 services.reservations, self._store, visit, plan, plan.key, deadline
             )
         self._recheck: Recheck | None = None
@@ -69,28 +69,28 @@ class Passage:
         """The page, and its sale if it is charged for. Raises `Refusal` or `Outdated`."""
         self._recheck = recheck
         self._refuse_at_once_if_known()
-        if not (selling := self._selling):
+        if not (pending := self._pending):
             return self._services.origins.linked(self._page()), None
         try:
             page = self._services.origins.linked(self._page())
-            if self._is_for_sale(page) and (reservation := selling.close()):
+            if self._is_for_sale(page) and (reservation := pending.close()):
                 if self._clock.time() > self._deadline.at + _TO_FINISH_S:
                     raise Refusal(504, "The page could not be passed on in time.")
                 return page, reservation
         except Outdated:
-            selling.cancel()  # at once, because the next plan takes a hold of the same name
+            pending.cancel()  # at once, because the next plan takes a hold of the same name
             raise
         except Exception:
-            self._services.afterwards.do(selling.cancel)
+            self._services.after_reply.do(pending.cancel)
             raise
-        self._services.afterwards.do(selling.cancel)
+        self._services.after_reply.do(pending.cancel)
         return page, None
 
     def _refuse_at_once_if_known(self) -> None:
         try:
             self._services.limits.refuse_if_known_full(self._limits, self._began)
-            if self._selling:
-                self._selling.refuse_if_known_capped()
+            if self._pending:
+                self._pending.refuse_if_known_capped()
         except Refusal:
             if self._recheck:  # the limit or the cap may have been raised since
                 raise Outdated from None
@@ -100,8 +100,8 @@ class Passage:
         """The checks run beside the fetch, unless the fetch itself could do harm."""
         if not self._visit.safe or self._services.limits.busy(self._plan.site, self._began):
             self._await_checks()
-            if self._selling:
-                self._selling.decide()
+            if self._pending:
+                self._pending.decide()
             return self._fetch()
         try:
             page = self._fetch()
@@ -128,8 +128,8 @@ class Passage:
             return self._patience
         start, limits, now = self._store.start, self._services.limits, self._began
         self._patience = self._store.deadline()
-        if self._selling:
-            self._selling.start()
+        if self._pending:
+            self._pending.start()
         self._counts = [start(limits.count, limit, now) for limit in self._limits]
         if self._limits and not limits.wave_through(self._plan.site, now):
             self._turn = start(limits.take_turn, self._plan.site, now)
@@ -160,8 +160,8 @@ class Passage:
             paywalled = self._plan.site.policy is Policy.PAYWALL and self._plan.price_micro_yen
             if paywalled or self._visit.by_path:
                 raise cannot_check() from None
-            if self._selling:
-                self._selling.waive()
+            if self._pending:
+                self._pending.waive()
 
     def _is_for_sale(self, page: Page) -> bool:
         # Under a folder, only the reply can tell a sitemap from a page that borrows its name.

@@ -14,7 +14,7 @@ _THREADS = 16
 Result = TypeVar("Result")
 
 
-class Store:
+class StoreCalls:
     def __init__(self, runtime: Runtime) -> None:
         self._threads = runtime.threads(_THREADS)
         self._clock = runtime.clock

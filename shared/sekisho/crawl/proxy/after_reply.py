@@ -18,7 +18,7 @@ Task: TypeAlias = Callable[[], object]
 _API = "/2020-01-01/extension"
 
 
-class Afterwards:
+class AfterReply:
     def __init__(self, runtime: Runtime) -> None:
         self._telemetry = runtime.telemetry
         self._tasks: list[Task] = []
@@ -48,7 +48,7 @@ class Afterwards:
     def _register(self, address: str) -> None:
         # Not through `Outbound`, whose job is to keep everyone else away from this address.
         api = http.client.HTTPConnection(address)
-        name = {"Lambda-Extension-Name": "sekisho-afterwards"}
+        name = {"Lambda-Extension-Name": "sekisho-after-reply"}
         api.request("POST", f"{_API}/register", b'{"events": ["INVOKE"]}', name)
         with api.getresponse() as reply:
             reply.read()

@@ -11,20 +11,20 @@ from sekisho.crawl.keys import ApiKey
 from sekisho.crawl.proxy.admission import Plan
 from sekisho.crawl.proxy.refusals import Refusal
 from sekisho.crawl.proxy.reservations import Reservation, Reservations, Sale
-from sekisho.crawl.proxy.store import Store
+from sekisho.crawl.proxy.store_calls import StoreCalls
 from sekisho.crawl.proxy.visit import Visit
 
 LONGEST_UNDECIDED_S = 10
 _REPEAT_ATTEMPTS = 5
 
 
-class Selling:
+class PendingSale:
     """If the store fails, the crawl is served and not charged."""
 
     def __init__(
         self,
         reservations: Reservations,
-        store: Store,
+        store: StoreCalls,
         visit: Visit,
         plan: Plan,
         key: ApiKey,

@@ -13,15 +13,15 @@ from sekisho.core.runtime import Runtime
 from sekisho.crawl.events import BillingEvent, Charge
 from sekisho.crawl.proxy import licence
 from sekisho.crawl.proxy.admission import Admission, Claim, Plan, read_claim
-from sekisho.crawl.proxy.afterwards import Afterwards
+from sekisho.crawl.proxy.after_reply import AfterReply
+from sekisho.crawl.proxy.fetching import CheckedFetch, Outdated, Recheck, Services
 from sekisho.crawl.proxy.limits import Limits
 from sekisho.crawl.proxy.lookups import Lookups, Name, Parties
 from sekisho.crawl.proxy.offers import written
 from sekisho.crawl.proxy.origin import Origins, Page
-from sekisho.crawl.proxy.passage import Outdated, Passage, Recheck, Services
 from sekisho.crawl.proxy.refusals import Refusal, cannot_check
 from sekisho.crawl.proxy.reservations import Reservation, Reservations
-from sekisho.crawl.proxy.store import Store
+from sekisho.crawl.proxy.store_calls import StoreCalls
 from sekisho.crawl.proxy.visit import Visit
 from sekisho.crawl.sites import Policy, Site, SiteStatus
 from sekisho.crawl.unpaid import Unpaid
@@ -31,13 +31,13 @@ _LOGGED_PATH_CHARS = 2048
 _LOGGED_ID_CHARS = 128
 
 
-class Checkpoint:
-    def __init__(self, runtime: Runtime, afterwards: Afterwards) -> None:
-        store = Store(runtime)
+class Server:
+    def __init__(self, runtime: Runtime, after_reply: AfterReply) -> None:
+        store = StoreCalls(runtime)
         self._services = Services(
-            runtime, store, Limits(runtime), Reservations(runtime), Origins(runtime), afterwards
+            runtime, store, Limits(runtime), Reservations(runtime), Origins(runtime), after_reply
         )
-        self._runtime, self._afterwards = runtime, afterwards
+        self._runtime, self._after_reply = runtime, after_reply
         self._lookups = Lookups(runtime, store)
         self._admission = Admission(runtime.settings)
         self._unpaid = Unpaid(runtime)
@@ -55,7 +55,7 @@ class Checkpoint:
                 current = look_up()
                 return lambda: (
                     (parties := current()) == stale
-                    or self._plan(visit, claim, parties).essence == guess.essence
+                    or self._plan(visit, claim, parties).terms == guess.terms
                 )
 
             with suppress(Outdated):
@@ -101,7 +101,9 @@ class Checkpoint:
         try:
             if plan.refusal:
                 raise plan.refusal
-            page, reservation = Passage(self._services, visit, claim, plan, deadline).run(recheck)
+            page, reservation = CheckedFetch(self._services, visit, claim, plan, deadline).run(
+                recheck
+            )
             reply = page.reply
         except Refusal as refusal:
             reply = refusal.reply
@@ -137,8 +139,8 @@ class Checkpoint:
         page.reply.headers += _marks(sale.crawl_id, event.charge_type.value)
         page.reply.headers.append(("crawler-charged", written(sale.price_micro_yen)))
         self._runtime.telemetry.write_line(event)  # what reconcile finds if we die before sending
-        self._afterwards.do(partial(self._services.reservations.keep, reservation))
-        self._afterwards.do(lambda: self._billing.send([event]))
+        self._after_reply.do(partial(self._services.reservations.keep, reservation))
+        self._after_reply.do(lambda: self._billing.send([event]))
 
     def _count_if_unpaid(self, claim: Claim, plan: Plan, page: Page | None) -> None:
         if not (claim.crawler and plan.price_micro_yen and plan.site.id):
@@ -147,7 +149,7 @@ class Checkpoint:
         refused = plan.refusal and (not plan.key or plan.refusal.status == 403)
         if served or refused:
             count = partial(self._unpaid.count, served=served, share_micro_yen=plan.share_micro_yen)
-            self._afterwards.do(partial(count, plan.site.id, claim.crawler))
+            self._after_reply.do(partial(count, plan.site.id, claim.crawler))
 
     @cached_property
     def _billing(self) -> Queue:

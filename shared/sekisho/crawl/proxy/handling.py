@@ -6,9 +6,9 @@ from sekisho.core.clock import Deadline
 from sekisho.core.entry import Event
 from sekisho.core.messages import Reply
 from sekisho.core.runtime import Runtime
-from sekisho.crawl.proxy.afterwards import Afterwards
-from sekisho.crawl.proxy.checkpoint import Checkpoint
+from sekisho.crawl.proxy.after_reply import AfterReply
 from sekisho.crawl.proxy.refusals import Refusal
+from sekisho.crawl.proxy.serving import Server
 from sekisho.crawl.proxy.visit import Visit, read_visit, result_of
 
 ORIGIN_TIME_S = 29  # API Gateway gives up at 30 s, and the reply must still reach it
@@ -37,10 +37,10 @@ _INERT = [
 ]
 
 
-class Entrance:
+class Proxy:
     def __init__(self, runtime: Runtime) -> None:
-        self._afterwards = Afterwards(runtime)
-        self._checkpoint = Checkpoint(runtime, self._afterwards)
+        self._after_reply = AfterReply(runtime)
+        self._server = Server(runtime, self._after_reply)
         self._edge_secret = runtime.settings.text("EDGE_SECRET")
         self._runtime = runtime
 
@@ -48,7 +48,7 @@ class Entrance:
         visit = None
         try:
             visit = read_visit(event, self._edge_secret)
-            reply = self._checkpoint.serve(visit, self._deadline(event))
+            reply = self._server.serve(visit, self._deadline(event))
         except Refusal as refusal:
             reply = refusal.reply
         except Exception:  # the extension waits for `begin`, so nothing may skip it
@@ -56,7 +56,7 @@ class Entrance:
             self._runtime.telemetry.count("ProxyErrors")
             reply = Refusal(500, "The gateway failed.", error="InternalError").reply
         result = result_of(_finished(reply, visit))
-        self._afterwards.begin()
+        self._after_reply.begin()
         return result
 
     def _deadline(self, event: Event) -> Deadline:
