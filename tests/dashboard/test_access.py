@@ -48,6 +48,7 @@ def everything_a_form_asks(people):
         "url": "https://elsewhere.example",
         "paid_on": "2026-06-01",
         "amount_jpy": "100",
+        "site_amount_jpy": "70",
         "reason": "a gift",
     }
 
