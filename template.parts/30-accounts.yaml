@@ -50,7 +50,8 @@ Resources:
           OPERATOR_TOKEN_SECRET: !Ref OperatorToken
           WEBHOOK_KEY_SECRET: !Ref WebhookKey
           API_URL: !If [HasPublicApiUrl, !Ref PublicApiUrl, !GetAtt HttpApi.ApiEndpoint]
-          PATH_ENTRANCE_URL: !Sub https://${PathDistribution.DomainName}
+          PATH_ENTRANCE_URL:
+            !If [HasPublicEdgeUrl, !Ref PublicEdgeUrl, !Sub "https://${PathDistribution.DomainName}"]
           CONNECTION_GROUP_ID: !If [OnAws, !GetAtt SitesConnectionGroup.Id, ""]
           GATEWAY_CNAME:
             !If [OnAws, !GetAtt SitesConnectionGroup.RoutingEndpoint, !GetAtt PathDistribution.DomainName]

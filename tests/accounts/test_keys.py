@@ -6,6 +6,7 @@ from sekisho.core.ids import digest
 from sekisho.crawl.keys import ApiKeys
 from sekisho.ledger.parties import Parties
 from tests.support.api import key_form
+from tests.support.crawl import Gateway
 from tests.support.crawl import Gateway, charge
 
 
@@ -50,6 +51,18 @@ def test_revocation_is_at_once_and_for_good(api):
     api.post(f"{path}/revoke", api.operator)
     api.post(f"{path}/approve", api.operator, expect=409)
     api.post(f"{path}/rotate", api.operator, expect=409)
+
+
+def test_a_new_or_lower_cap_holds_from_the_reply_on(api, world):
+    gateway = Gateway(world)
+    gateway.site()
+    _, secret = gateway.key(free_tier_limit=0)
+
+    for cap, status in [(None, 200), (0, 402), (100, 200), (1, 402)]:
+        api.patch("/api-keys/me", secret, {"monthly_cap_jpy": cap})
+        if status == 200:
+            world.clock.sleep(10)  # only a tighter cap is promised at once
+        assert gateway.get(key=secret).status == status
 
 
 def test_a_company_sets_and_removes_its_cap_but_not_its_limits(api):

@@ -10,6 +10,7 @@ from sekisho.core.ids import digest, new_id, new_token
 from sekisho.core.runtime import Runtime
 from sekisho.crawl.keys import KEY_PREFIX, ApiKey, ApiKeys, KeyStatus
 from sekisho.crawl.onboarding.forms import KeyChange, KeyLimits, NewKey
+from sekisho.crawl.proxy.lookups import FRESH_S
 from sekisho.ledger.parties import Parties
 
 _CAP = "monthly_cap_micro_yen"
@@ -45,12 +46,16 @@ class Companies:
         return self._apply(key_id, {**_given(limits), "status": KeyStatus.ACTIVE})
 
     def edit(self, key_id: str, form: KeyChange) -> ApiKey:
-        changes = _given(form)
+        """A new or lower cap holds from the moment that this returns."""
+        changes, old_cap = _given(form), self.keys.get(key_id).monthly_cap_micro_yen
         if _CAP in form.model_fields_set:
             changes[_CAP] = form.monthly_cap_micro_yen
         if form.crawler_models:
             changes["crawler_models"] = tuple(form.crawler_models)
-        return self._apply(key_id, changes)
+        key = self._apply(key_id, changes)
+        if (cap := key.monthly_cap_micro_yen) is not None and (old_cap is None or cap < old_cap):
+            self._runtime.clock.sleep(FRESH_S)  # until no proxy trusts the key as it was
+        return key
 
     def rotate(self, key_id: str) -> tuple[ApiKey, str]:
         """A new secret for the same account. The old one stops working."""
