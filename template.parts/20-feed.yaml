@@ -497,6 +497,9 @@ Resources:
       Environment:
         Variables:
           FEED_TABLE: !Ref FeedTable
+          # `sekisho audit` finds the texts through these two.
+          FEED_TEXTS_TABLE: !Ref FeedTextsTable
+          FEED_TEXTS_BUCKET: !Ref FeedTextsBucket
           COURIER_QUEUE: !Ref CourierQueue
           LANE_OPENAI: !Ref OpenAiLane
           LANE_ANTHROPIC: !Ref AnthropicLane

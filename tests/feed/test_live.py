@@ -55,6 +55,7 @@ def test_an_operator_runs_a_partner_from_adding_to_removing(sandbox, sekisho, tm
         assert [(t["fee_jpy"], bool(t["billed_at"])) for t in listed] == [(2.5, True)] * 2
         assert sorted(provider.prompts) == ["doubted", "repeated"]
         assert len(gateway.results) == 2
+        assert "balance" in sekisho("audit", on=sandbox).stdout
 
         assert Parties(runtime).account_for(feed("token", "live")["token"]) == "partner:live"
         assert feed("remove", "live")["unfinished"] == 0
