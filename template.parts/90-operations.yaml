@@ -687,6 +687,7 @@ Resources:
             ["Sekisho", "SubmitsPaused", "Stack", "${AWS::StackName}"],
             ["Sekisho", "TasksUndelivered", "Stack", "${AWS::StackName}"],
             ["Sekisho", "ProviderAccountProblems", "Stack", "${AWS::StackName}"],
+            ["Sekisho", "CardsNotDrawn", "Stack", "${AWS::StackName}"],
             ["Sekisho", "ProviderFallbacks", "Stack", "${AWS::StackName}"]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {
            "title": "Crawl trouble", "region": "${AWS::Region}", "stat": "Sum", "metrics": [

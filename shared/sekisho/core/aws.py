@@ -1,5 +1,6 @@
 """AWS clients, and the one place where their errors become ours."""
 
+import json
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -49,9 +50,21 @@ class Clients:
         """A new client, with botocore `Config` values that replace the defaults."""
         config = _SERVICE_CONFIG.get(service, {}) | config
         with self._lock:  # a session is not thread-safe, though its clients are
-            return self.session.create_client(
+            client = self.session.create_client(
                 service, endpoint_url=self._endpoint_url, config=_CONFIG.merge(Config(**config))
             )
+        for operation in ("Query", "Scan", "BatchGetItem"):
+            client.meta.events.register(f"before-parse.dynamodb.{operation}", _take_as_sent)
+        return client
+
+
+def _take_as_sent(
+    response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: Any
+) -> None:
+    """botocore would walk every attribute only to decode base64, which `items.decode` can do."""
+    if response_dict["status_code"] == 200:
+        customized_response_dict.update(json.loads(response_dict["body"]))
+        response_dict["body"] = b"{}"
 
 
 class AwsError(Unavailable):

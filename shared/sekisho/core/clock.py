@@ -42,6 +42,10 @@ class Deadline:
     def passed(self) -> bool:
         return self.clock.time() >= self.at
 
+    def within(self, seconds: float) -> "Deadline":
+        """This deadline, or `seconds` from now if that comes first."""
+        return Deadline(self.clock, min(self.at, self.clock.time() + seconds))
+
     def sooner_by(self, seconds: float) -> "Deadline":
         return Deadline(self.clock, self.at - seconds)
 

@@ -1,5 +1,6 @@
 """DynamoDB items as plain values. Numbers are integers, and every item has a format version."""
 
+import base64
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -73,6 +74,8 @@ def _decode(stored: Mapping[str, Any]) -> Any:
     match kind:
         case "N":
             return int(value)
+        case "B" if isinstance(value, str):
+            return base64.b64decode(value)
         case "NULL":
             return None
         case "M":

@@ -96,7 +96,7 @@ def test_nothing_is_sent_without_a_turn_or_time_or_a_key(bench):
     failures = [
         bench.ask(before_call=lambda *_: False),
         bench.ask(within_s=0.5),
-        bench.ask(route(api_key="")),
+        bench.ask(route(api_key="", base_url="")),
     ]
 
     assert [each.calls for each in failures] == [0, 0, 0]

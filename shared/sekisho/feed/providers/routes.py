@@ -90,7 +90,7 @@ class Route(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     @property
     def needs_key(self) -> bool:
         """Bedrock can use the function's role, and a server of one's own may be open."""
-        return self.platform not in (Platform.BEDROCK, Platform.OPENAI_COMPATIBLE)
+        return not self.base_url and self.platform != Platform.BEDROCK
 
     @property
     def searches(self) -> bool:

@@ -61,7 +61,7 @@ class Connections:
 
     def _look_up(self, scope: Scope, deadline: Deadline) -> Json | Failure:
         clock = self._runtime.clock
-        soon = clock.deadline(min(deadline.remaining_s, _LOOK_UP_S))
+        soon = deadline.within(_LOOK_UP_S)
         try:
             if scope.source is Source.GA4:
                 outcome = self.analytics(soon).profile(scope.account).outcome

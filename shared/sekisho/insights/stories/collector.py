@@ -71,7 +71,7 @@ class _Run:
         )
         with self._noting(Outcome(), step="checking the token's expiry"):
             if credential := self._credential():
-                watch_token(self._runtime, credential, self._deadline_within(_TO_CHECK_TOKEN_S))
+                watch_token(self._runtime, credential, self._deadline.within(_TO_CHECK_TOKEN_S))
         outcomes = list(self._account_pool.map(self._visit, accounts))
         failed = sorted(name for name, each in zip(accounts, outcomes, strict=True) if each.errors)
         telemetry = self._runtime.telemetry
@@ -165,10 +165,7 @@ class _Run:
 
     def _graph(self, within_s: float = float("inf")) -> Graph:
         credential = MetaCredential.load(self._runtime.vault)
-        return Graph(self._runtime.http, credential, self._deadline_within(within_s), retry=True)
-
-    def _deadline_within(self, seconds: float) -> Deadline:
-        return self._runtime.clock.deadline(min(self._deadline.remaining_s, seconds))
+        return Graph(self._runtime.http, credential, self._deadline.within(within_s), retry=True)
 
     @contextmanager
     def _noting(self, outcome: Outcome, **where: str) -> Iterator[None]:

@@ -26,7 +26,7 @@ def _list_accounts(call: Call, _given: Paged) -> Page:
     after = call.place.get("after", "")
     left = [each for each in sorted(found, key=str) if access.allows(each) and str(each) > after]
     scopes = left[:_MOST_PER_PAGE]
-    soon = call.deadline.clock.deadline(min(call.deadline.remaining_s, _FOR_NAMES_S))
+    soon = call.deadline.within(_FOR_NAMES_S)
     pending = {scope: call.sources.profile(scope, soon) for scope in scopes if not found[scope]}
     rows = [_row(scope, found[scope] or pending[scope]()) for scope in scopes]
     count = how_many_fit(rows, call.room - size(errors))

@@ -30,7 +30,7 @@ def play(stage: Stage) -> None:
         ],
     )
     result = audit(runtime)
-    result.differences += audit_vouchers(stack.runtime("sweeper"))
+    result.differences += audit_vouchers(stack.runtime("courier"))
     for sentence in result.report():
         stage.say(sentence)
     if result.differences:
