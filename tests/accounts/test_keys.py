@@ -6,7 +6,6 @@ from sekisho.core.ids import digest
 from sekisho.crawl.keys import ApiKeys
 from sekisho.ledger.parties import Parties
 from tests.support.api import key_form
-from tests.support.crawl import Gateway
 from tests.support.crawl import Gateway, charge
 
 

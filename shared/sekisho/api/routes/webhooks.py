@@ -1,5 +1,6 @@
 """A site's webhook and its delivery log."""
 
+from datetime import date
 from typing import Annotated
 
 from pydantic import BaseModel, Field
@@ -28,6 +29,10 @@ class WebhookWithSecret(WebhookView):
 
 class Replay(Form):
     since: Annotated[str, Field(examples=["2026-05-31"])] = ""
+
+
+class ReplayStarted(BaseModel):
+    since: date | None
 
 
 @router.put("/sites/{site_id}/webhook")
@@ -72,10 +77,12 @@ def list_deliveries(
 @router.post("/sites/{site_id}/webhook/replay", status_code=202)
 def replay_failed_deliveries(
     runtime: AppRuntime, site: OwnSite, form: Replay | None = None
-) -> None:
+) -> ReplayStarted:
     """Every failed event in the log, or those of crawls from the day `since` on."""
     keep_pace(runtime, Pace.CALLS, site.id)
-    Webhook(runtime, site).replay_failed(parse_day(form.since) if form and form.since else None)
+    since = parse_day(form.since) if form and form.since else None
+    Webhook(runtime, site).replay_failed(since)
+    return ReplayStarted(since=since)
 
 
 @router.post("/sites/{site_id}/webhook/deliveries/{delivery_id}/replay", status_code=202)
