@@ -19,7 +19,7 @@ def audit(local: Local = None, stack: StackName = None, as_json: Json = False) -
 
     target = chosen_stack(local, stack)
     result = audit_books(target.runtime("close"))
-    result.differences += audit_vouchers(target.runtime("sweeper"))
+    result.differences += audit_vouchers(target.runtime("courier"))
     legs = {f"{side}_jpy": to_yen(amount) for side, amount in result.legs_micro_yen.items()}
     summary = {
         "ok": not result.differences,
