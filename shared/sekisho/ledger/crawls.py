@@ -13,6 +13,8 @@ from sekisho.ledger.entries import Posted, Source
 from sekisho.ledger.lines import Line
 from sekisho.ledger.parties import Parties
 
+_READERS = 16
+
 
 class Crawl(NamedTuple):
     crawl_id: str
@@ -37,6 +39,19 @@ def crawls(
     domains = Parties(runtime).names({line.terms.payee for line in lines})
     for place, posted in Books(runtime).entries(lines, after, page_size):
         yield place, _as_crawl(posted, domains.get(posted.entry.terms.payee, ""), runtime.calendar)
+
+
+def all_crawls(runtime: Runtime, lines: list[Line]) -> list[Crawl]:
+    """As `crawls`, for as many as fit in memory. The lines are read side by side."""
+    books, domains = Books(runtime), Parties(runtime).names({line.terms.payee for line in lines})
+
+    def read(line: Line) -> list[Crawl]:
+        domain = domains.get(line.terms.payee, "")
+        return [_as_crawl(posted, domain, runtime.calendar) for _, posted in books.entries([line])]
+
+    with runtime.threads(_READERS) as readers:
+        by_line = readers.map(read, sorted(lines, key=lambda line: line.id))
+        return [crawl for of_line in by_line for crawl in of_line]
 
 
 def find_crawl(runtime: Runtime, crawl_id: str, only_of: str | None = None) -> Crawl:

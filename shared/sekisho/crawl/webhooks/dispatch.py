@@ -6,6 +6,7 @@ that fails, or has to wait for its turn, costs the writes of the outbox.
 
 from collections.abc import Callable
 from functools import partial
+from operator import call
 
 from sekisho.core.clock import Deadline
 from sekisho.core.runtime import Runtime
@@ -68,27 +69,23 @@ class Dispatch:
 
         Whatever it had no time for is left in `in_hand`.
         """
-        clock = self._runtime.clock
-        shift_over = clock.deadline(min(_SHIFT_S, deadline.remaining_s - _TO_FINISH_S))
+        seconds = min(_SHIFT_S, deadline.remaining_s - _TO_FINISH_S)
+        shift_over = self._runtime.clock.deadline(seconds)
         with self._runtime.threads(_AT_ONCE) as threads:
-            while not shift_over.passed:
-                filed = [
-                    each for each in self._outbox.next_up(_AT_ONCE) if each.is_due(clock.now())
-                ]
-                room = _AT_ONCE - len(filed)
-                new, in_hand[:] = in_hand[:room], in_hand[room:]
-                if not filed and not new:
-                    break
-                send = partial(self._send, self._endpoints.find(self._site_id))
-                records = [partial(self._outbox.move, each) for each in filed]
-                attempts = list(
-                    threads.map(send, filed + new, records + [self._outbox.add_tried] * len(new))
-                )
-                if all(attempt.timed_out for attempt in attempts):
+            while not shift_over.passed and (sends := self._next_round(in_hand)):
+                if all(attempt.timed_out for attempt in list(threads.map(call, sends))):
                     return False
-                if len(attempts) < _AT_ONCE:
-                    break
         return True
+
+    def _next_round(self, in_hand: list[Delivery]) -> list[Callable[[], Attempt]]:
+        now = self._runtime.clock.now()
+        filed = [each for each in self._outbox.next_up(_AT_ONCE) if each.is_due(now)]
+        new = [in_hand.pop(0) for _ in range(min(_AT_ONCE - len(filed), len(in_hand)))]
+        endpoint = self._endpoints.find(self._site_id) if filed or new else None
+        return [
+            *(partial(self._send, endpoint, d, partial(self._outbox.move, d)) for d in filed),
+            *(partial(self._send, endpoint, d, self._outbox.add_tried) for d in new),
+        ]
 
     def _send(
         self, endpoint: Endpoint | None, delivery: Delivery, record: Callable[[Delivery], object]
