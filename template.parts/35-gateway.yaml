@@ -57,7 +57,6 @@ Resources:
 
         // Written from crawlers.csv by `python -m sekisho.sandbox.edge.tokens`.
         const CRAWLERS = ' gptbot oai-searchbot chatgpt-user claudebot anthropic-ai claude-searchbot claude-user google-extended google-cloudvertexbot gemini-deep-research perplexitybot perplexity-user meta-externalagent facebookbot meta-externalfetcher amazonbot bytespider ccbot duckassistbot mistralai-user ';
-        const LICENCE_PATHS = ['/robots.txt', '/.well-known/rsl.xml'];
 
         function handler(event) {
           const request = event.request;
@@ -71,13 +70,14 @@ Resources:
           });
           const host = headers.host ? headers.host.value.toLowerCase() : '';
           headers['x-sekisho-host'] = {value: host};
-          if (event.context.distributionDomainName) return toProxy(event);
+          if (!event.context.endpoint) return toProxy(event); // only a tenant has one
 
           const origin = cf.distributionTenant.parameters.get('origin');
           const paywall = cf.distributionTenant.parameters.get('policy') === 'paywall';
           const parts = /^(https?):\/\/(.+?)(?::(\d+))?$/.exec(origin);
           if (parts[2] === host.replace(/\.?(:\d+)?$/, '')) return loop();
-          if (isCrawler(headers) || (paywall && LICENCE_PATHS.includes(request.uri))) {
+          const licence = request.uri === '/.well-known/rsl.xml' || (paywall && request.uri === '/robots.txt');
+          if (licence || isCrawler(headers)) {
             headers['x-sekisho-tenant'] = {value: (paywall ? 'paywall ' : 'open ') + origin};
             return toProxy(event);
           }
@@ -188,7 +188,7 @@ Resources:
           ViewerProtocolPolicy: https-only
           AllowedMethods: [GET, HEAD, OPTIONS, PUT, PATCH, POST, DELETE]
           CachePolicyId: 4135ea2d-6df8-44a3-9df3-4b5a84be39ad # CachingDisabled
-          OriginRequestPolicyId: b689b0a8-53d0-40ab-baf2-68738e2966ac # AllViewerExceptHostHeader
+          OriginRequestPolicyId: b689b0a8-53d0-40ab-baf2-68738e2966ac # AllViewerExceptHostHeader, which adds CloudFront-Viewer-TLS
           FunctionAssociations:
             - {EventType: viewer-request, FunctionARN: !GetAtt EdgeFunction.FunctionARN}
 
@@ -223,7 +223,7 @@ Resources:
           ViewerProtocolPolicy: redirect-to-https
           AllowedMethods: [GET, HEAD, OPTIONS, PUT, PATCH, POST, DELETE]
           CachePolicyId: !Ref EdgeCachePolicy
-          OriginRequestPolicyId: b689b0a8-53d0-40ab-baf2-68738e2966ac # AllViewerExceptHostHeader
+          OriginRequestPolicyId: b689b0a8-53d0-40ab-baf2-68738e2966ac # AllViewerExceptHostHeader, which adds CloudFront-Viewer-TLS
           FunctionAssociations:
             - {EventType: viewer-request, FunctionARN: !GetAtt EdgeFunction.FunctionARN}
         CustomErrorResponses: # CloudFront would keep these for 10 s, whatever the origin says
@@ -483,6 +483,6 @@ Resources:
 Outputs:
   EdgeUrl:
     Description: The path entrance. A keyed crawler fetches <this>/<domain>/<path>.
-    Value: !Sub https://${PathDistribution.DomainName}
+    Value: !If [HasPublicEdgeUrl, !Ref PublicEdgeUrl, !Sub "https://${PathDistribution.DomainName}"]
   ProxyApiId:
     Value: !Ref ProxyApi

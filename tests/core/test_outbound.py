@@ -141,6 +141,16 @@ def test_failures_say_whether_the_server_may_have_acted():
         get(outbound(FakeSockets([OK])), max_bytes=1)
 
 
+def test_a_reply_that_declares_too_much_is_refused_before_it_is_read():
+    head = b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\n"
+    sockets = FakeSockets([head, b"a", b"b", b"c", b"d"])
+
+    with pytest.raises(TooLarge):
+        get(outbound(sockets), max_bytes=3)
+
+    assert len(sockets.chunks) == 3
+
+
 def test_meanwhile_runs_after_the_request_has_left_and_before_the_reply_is_read():
     sockets, seen = FakeSockets([OK]), []
 

@@ -10,6 +10,7 @@ from sekisho.sandbox.edge.tokens import with_tokens
 from tests.support.crawl import ARTICLE, BROWSER, GATEWAY, GPTBOT, charge
 
 RESOURCES = read_template()["Resources"]
+TENANT = {"endpoint": GATEWAY}
 CODE = RESOURCES["EdgeFunction"]["Properties"]["FunctionCode"]
 
 
@@ -108,7 +109,7 @@ def test_the_proxy_refuses_calls_from_outside_cloudfront_or_over_old_tls(gateway
 )
 def test_the_edge_refuses_people_on_old_tls(version, status):
     headers = {"host": {"value": "a.example"}, "cloudfront-viewer-tls": {"value": f"{version}:x:y"}}
-    event = {"context": {}, "request": {"uri": "/", "headers": headers}}
+    event = {"context": TENANT, "request": {"uri": "/", "headers": headers}}
 
     result, _ = EdgeFunction(CODE).run(
         event, None, {"origin": "https://b.example", "policy": "open"}
@@ -195,7 +196,7 @@ PIECES = [crawler.token for crawler in CRAWLERS] + [*" /;(-_.é1x", "gptbot", "G
 @given(st.lists(st.sampled_from(PIECES), max_size=5).map("".join))
 def test_the_edge_and_the_proxy_recognise_the_same_user_agents(agent):
     headers = {"host": {"value": "a.example"}, "user-agent": {"value": agent}}
-    event = {"context": {}, "viewer": {}, "request": {"uri": "/", "headers": headers}}
+    event = {"context": TENANT, "viewer": {}, "request": {"uri": "/", "headers": headers}}
 
     _, origin = FUNCTION.run(event, None, {"origin": "https://b.example", "policy": "open"})
 

@@ -3,6 +3,8 @@ from decimal import Decimal
 
 import pytest
 
+from sekisho.core.ids import new_id
+from sekisho.core.items import Key
 from sekisho.core.messages import Reply
 from sekisho.crawl.allowances import Allowances
 from sekisho.crawl.webhooks.endpoints import Endpoints
@@ -174,13 +176,16 @@ def test_a_retry_after_a_failure_is_charged_under_another_id_than_the_failure(ga
 
 
 def test_a_call_that_cloudfront_repeats_is_charged_once(gateway, world):
-    gateway.site()
+    Endpoints(world.runtime("api")).point_at(gateway.site(), "https://hooks.example/")
     gateway.get(key=gateway.key(free_tier_limit=0)[1])
+    gateway.billed()
     world.clock.sleep(2)
     world.invoke("proxy", gateway.events[0])
 
     assert len(gateway.logged()) == 2
     assert len(gateway.billed()) == 1
+    notices = world.sqs.messages[world.runtime("meter").settings.text("NOTICES_QUEUE")]
+    assert len({notice.body for notice in notices.values()}) == 1
     assert not world.telemetry.total("LedgerConflicts")
 
 
@@ -205,17 +210,38 @@ def test_a_cap_below_one_price_allows_nothing(gateway):
     assert gateway.get("/a", secret, {"X-Request-Id": "r"}).status == 402
 
 
-def test_a_cap_set_in_mid_month_counts_what_was_spent_before(gateway, world):
+@pytest.mark.parametrize("ids", [("", "", ""), ("a", "b", "a", "c")])
+def test_a_cap_set_in_mid_month_counts_crawls_that_the_ledger_lacks(gateway, world, ids):
     gateway.site()
     key, secret = gateway.key(free_tier_limit=0)
-    for _ in range(3):
-        gateway.get(key=secret)
-    gateway.billed()
+    for request_id in ids:
+        gateway.get("/a", secret, {"X-Request-Id": request_id})
 
     gateway.change(key, monthly_cap_micro_yen=5_000_000)
     world.clock.sleep(5)
 
     assert [gateway.get(key=secret).status for _ in range(2)] == [200, 402]
+
+
+def test_20_crawls_in_flight_share_a_small_item_and_no_transaction(gateway, world, store):
+    def origin(_):
+        if len(world.web.requests) < 20:
+            return crawl()
+        item = gateway.operator.table("COUNTERS_TABLE").get(Key("allowances#2026-05", key.id))
+        return Reply.of_json(200, item)
+
+    def crawl():
+        gateway.start()
+        return gateway.get("/a", secret, {"X-Request-Id": new_id("r")}, method="POST")
+
+    gateway.site(app=origin)
+    key, secret = gateway.key(free_tier_limit=0, monthly_cap_micro_yen=10**9)
+
+    item = crawl().body
+
+    assert item.count(b"crw_") == 20
+    assert len(item) < 1800  # as JSON, which is longer than DynamoDB's own form
+    assert "transact_write_items" not in store.calls
 
 
 def test_a_repeat_of_a_paid_request_is_served_past_the_cap(gateway):

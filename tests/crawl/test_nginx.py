@@ -79,7 +79,7 @@ HEADERS = [
 # The table of differences in docs/crawl.md.
 DIFFERENT = {
     *["connection", "transfer-encoding", "date", "cache-control", "apigw-requestid"],
-    *["x-hackii-crawl-id", "x-hackii-charge-status", "crawler-charged", "content-length"],
+    *["x-hackii-crawl-id", "x-hackii-charge-status", "crawler-charged", "content-length", "link"],
 }
 
 

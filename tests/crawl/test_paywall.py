@@ -155,6 +155,14 @@ def test_the_licence_states_the_prices_that_are_charged(gateway):
     assert gateway.get(agent="ChatGPT-User").header("crawler-price") == "JPY 1.95"
 
 
+def test_an_open_site_has_a_licence_too_but_keeps_its_own_robots_txt(gateway):
+    gateway.site(app=lambda _: Reply(200, {"Link": "</2>; rel=next"}, ARTICLE))
+
+    assert gateway.get().header("link").startswith(f"</2>; rel=next, <{LICENCE}>")
+    assert b'<amount currency="JPY">1.2<' in gateway.get("/.well-known/rsl.xml", agent=BROWSER).body
+    assert {gateway.get("/robots.txt", agent=a).body for a in ("GPTBot", BROWSER)} == {ARTICLE}
+
+
 def test_the_path_entrance_links_to_a_licence_that_it_serves(gateway, paywall):
     reply = gateway.get("/news.example/a", gateway.key()[1], host=GATEWAY)
 

@@ -7,6 +7,7 @@ from sekisho.core.messages import Reply
 from sekisho.crawl.keys import KeyStatus
 from sekisho.crawl.proxy import origin
 from sekisho.crawl.sites import Policy, SiteStatus
+from sekisho.crawl.windows import Windows
 from sekisho.sandbox.serving import HangUp
 from tests.support.crawl import ARTICLE, BROWSER, GATEWAY, charge
 
@@ -93,6 +94,7 @@ def test_the_origin_sees_the_crawlers_headers_and_none_of_ours(gateway, world):
     sent = {
         "Connection": "x-hop",
         "X-Hop": "1",
+        "X-Original-URL": "/premium/a",
         "Keep-Alive": "timeout=5",
         "Proxy-Authorization": "Basic eA==",
         "X-Forwarded-For": "198.51.100.9",
@@ -209,6 +211,20 @@ def test_an_address_gets_100_a_minute_and_people_are_never_limited(gateway, worl
     assert gateway.get(address="2001:db8::1", agent=BROWSER).status == 200
 
 
+def test_a_high_limit_is_counted_in_batches_and_still_stops_at_its_end(gateway, world, store):
+    gateway.site()
+    _, secret = gateway.key(free_tier_limit=0, key_rps=1000, ip_rpm=1030)
+    counted = []
+    store.down = lambda _, request: "window#address" in str(request) and counted.append(request)
+
+    assert {gateway.get("/robots.txt", secret).status for _ in range(31)} == {200}
+    assert len(counted) == 4
+    others = {"at": world.clock.time(), "window_s": 60, "hits": 997}
+    assert Windows(gateway.operator).count("address#203.0.113.7#1030", **others) == 1028
+
+    assert [gateway.get("/robots.txt", secret).status for _ in range(3)] == [200, 200, 429]
+
+
 def test_a_write_over_the_limit_never_reaches_the_origin(gateway, world):
     gateway.site()
     _, secret = gateway.key(ip_rpm=1, free_tier_limit=2)
@@ -304,7 +320,7 @@ def test_a_reply_too_late_for_api_gateway_is_not_charged(gateway, world, store):
 
 
 def test_a_store_that_hangs_delays_a_page_by_a_bounded_time(gateway, world, store, monkeypatch):
-    monkeypatch.setattr("sekisho.crawl.proxy.store.PATIENCE_S", 0.05)
+    monkeypatch.setattr("sekisho.crawl.proxy.store_calls.PATIENCE_S", 0.05)
     world.threads, released = ThreadPoolExecutor, threading.Event()
     gateway.site()
     store.down = lambda *_: released.wait(60)

@@ -128,9 +128,37 @@ def test_a_first_attempt_that_fails_after_its_repeat_was_served_gives_nothing_ba
     assert len(gateway.billed()) == 2
 
 
-def test_a_write_that_botocore_sends_twice_takes_one_free_crawl(gateway, store):
+def test_a_ticket_that_the_cap_had_no_room_for_buys_nothing(gateway, world, store):
+    gateway.site()
+    _, secret = gateway.key(free_tier_limit=0, monthly_cap_micro_yen=1)
+    store.down = lambda operation, _: operation == "delete_item" and die()
+    with pytest.raises(Killed):
+        gateway.get("/a", secret, {"X-Request-Id": "r"})
+    store.down = lambda *_: False
+    world.clock.sleep(30)
+
+    assert gateway.get("/a", secret, {"X-Request-Id": "r"}).status == 402
+    assert not gateway.billed()
+
+
+def test_a_cap_counts_a_crawl_whose_proxy_died_before_adding_it_up(gateway, world, store):
+    gateway.site()
+    key, secret = gateway.key(free_tier_limit=0)
+    store.down = lambda *_: gateway.logged() and die()
+    with pytest.raises(Killed):
+        gateway.get(key=secret)
+    store.down = lambda *_: False
+    later(world)
+
+    gateway.change(key, monthly_cap_micro_yen=2_400_000)
+
+    assert [gateway.get(key=secret).status for _ in range(2)] == [200, 402]
+
+
+@pytest.mark.parametrize("headers", [{}, {"X-Request-Id": "r"}])
+def test_a_write_that_botocore_sends_twice_takes_one_free_crawl(gateway, store, headers):
     def resend(operation, request):
-        if "allowances" in str(request.get("Key")):
+        if "allowances#" in str(request) or "ticket#" in str(request):
             with suppress(store.client.exceptions.ConditionalCheckFailedException):
                 getattr(store.client, operation)(**request)
 
@@ -138,6 +166,7 @@ def test_a_write_that_botocore_sends_twice_takes_one_free_crawl(gateway, store):
     _, secret = gateway.key(free_tier_limit=2)
     store.down = resend
 
-    charges = [charge(gateway.get(path, secret)) for path in ("/200", "/404", "/200", "/200")]
+    paths = ("/200", "/404", "/201", "/202")
+    charges = [charge(gateway.get(path, secret, headers)) for path in paths]
 
     assert charges == ["free", "none", "free", "billable"]

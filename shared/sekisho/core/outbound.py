@@ -85,10 +85,8 @@ class Outbound:
                 pairs = [
                     (name.decode(), value.decode("latin-1")) for name, value in response.headers
                 ]
-                yield (
-                    Reply(response.status, pairs),
-                    _limited(response.iter_stream(), max_bytes, host),
-                )
+                reply = Reply(response.status, pairs)
+                yield reply, _limited(response.iter_stream(), reply, max_bytes, host)
         except NotPublic:
             raise Blocked(f"{host} is not a public address") from None
         except httpcore.LocalProtocolError:
@@ -129,9 +127,9 @@ def _addressed(request: Request) -> tuple[httpcore.URL, list[tuple[bytes, bytes]
         raise Blocked("the URL must be http or https and in ASCII, with no user name") from None
 
 
-def _limited(chunks: Iterator[bytes], max_bytes: int, host: str) -> Iterator[bytes]:
-    size = 0
+def _limited(chunks: Iterator[bytes], reply: Reply, max_bytes: int, host: str) -> Iterator[bytes]:
+    size, declared = 0, int(reply.header("Content-Length") or 0)  # h11 has checked its digits
     for chunk in chunks:
-        if (size := size + len(chunk)) > max_bytes:
+        if max(size := size + len(chunk), declared) > max_bytes:
             raise TooLarge(f"{host} sent more than {max_bytes:,} bytes")
         yield chunk

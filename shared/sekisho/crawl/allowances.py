@@ -1,34 +1,37 @@
-"""A key's month: the free crawls it has used and what it has spent against its cap.
+"""A key's month: the free crawls it has used and what it has spent.
 
 The proxy takes from an allowance before it knows whether the origin will serve the page. Each such
 taking is a hold, named after its crawl, until it is kept or given back. So it can be retried
 safely, and one that a crash leaves behind can be settled from the ledger.
+
+All of a key's crawls write to this one item. It is never part of a transaction, which would
+conflict with them, and its holds are short, since a write costs a unit for each KB of the item.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-
-from msgspec import Struct
+from typing import NamedTuple
 
 from sekisho.core.errors import Unavailable
-from sekisho.core.items import Item, Key, from_item, to_item
+from sekisho.core.items import Item, Key
 from sekisho.core.runtime import Runtime
-from sekisho.core.writes import Delete, Update
+from sekisho.core.writes import Update
 from sekisho.crawl.keys import ApiKey
+from sekisho.crawl.tickets import Tickets
 
-_HOLD = "hold_"
+_CRAWL_ID = "crw_"
 _ATTEMPTS = 10
 
 
-class Hold(Struct, frozen=True, kw_only=True):
-    """A free crawl has no price. `ticket` names the item that remembers its request id."""
+class Hold(NamedTuple):
+    """A free crawl has no price. `ticket` is empty for a request with no id."""
 
     key_id: str
     month: str
     crawl_id: str
     taken_at: int
     price_micro_yen: int
-    ticket: str = ""
+    ticket: str
 
     @property
     def free(self) -> bool:
@@ -37,7 +40,7 @@ class Hold(Struct, frozen=True, kw_only=True):
 
 @dataclass(frozen=True)
 class Allowance:
-    """Both totals include the holds. Spending is counted only while the key has a cap."""
+    """Both totals include the holds."""
 
     free_used: int
     spent_micro_yen: int
@@ -46,7 +49,11 @@ class Allowance:
     @classmethod
     def of(cls, item: Item | None) -> "Allowance":
         fields = item or {}
-        holds = [from_item(held, Hold) for name, held in fields.items() if name.startswith(_HOLD)]
+        holds = [
+            Hold(fields["sk"], fields["pk"].partition("#")[2], name, *held)
+            for name, held in fields.items()
+            if name.startswith(_CRAWL_ID)
+        ]
         return cls(fields.get("free_used", 0), fields.get("spent_micro_yen", 0), holds)
 
     @property
@@ -56,10 +63,14 @@ class Allowance:
         held_micro_yen = sum(hold.price_micro_yen for hold in self.holds)
         return Allowance(self.free_used - free, self.spent_micro_yen - held_micro_yen, [])
 
+    def has_hold(self, crawl_id: str, price_micro_yen: int) -> bool:
+        return (crawl_id, price_micro_yen) in ((h.crawl_id, h.price_micro_yen) for h in self.holds)
+
 
 class Allowances:
     def __init__(self, runtime: Runtime) -> None:
         self._table = runtime.table("COUNTERS_TABLE")
+        self._tickets = Tickets(runtime)
 
     def of_key(self, key_id: str, month: str) -> Allowance:
         return Allowance.of(self._table.get(_key(key_id, month)))
@@ -68,8 +79,50 @@ class Allowances:
         for item in self._table.query(_key("", month).pk):
             yield from Allowance.of(item).holds
 
+    def take(self, hold: Hold, key: ApiKey) -> Allowance | None:
+        """Returns the allowance instead, if it has no room for the hold."""
+        total, amount = _share(hold)
+        limit = key.free_tier_limit if hold.free else key.monthly_cap_micro_yen or 0
+        room = f"#{total} <= :most"
+        if amount <= limit:
+            room += f" OR attribute_not_exists(#{total})"
+        written = self._table.write(
+            Update(
+                _key(hold.key_id, hold.month),
+                add={total: amount},
+                set={hold.crawl_id: (hold.taken_at, hold.price_micro_yen, hold.ticket)},
+                when=f"attribute_not_exists(#{hold.crawl_id}) AND ({room})",
+                values={"most": limit - amount},
+            )
+        )
+        if written.done:
+            return None
+        allowance = Allowance.of(written.item)
+        # Our own write can refuse us, if its reply was lost.
+        return None if allowance.has_hold(hold.crawl_id, hold.price_micro_yen) else allowance
+
+    def keep(self, hold: Hold) -> None:
+        if hold.ticket:  # first, or a repeat would take it for a ticket whose hold was refused
+            self._tickets.mark_used(hold.ticket, crawl_id=hold.crawl_id)
+        self._table.write(Update(_key(hold.key_id, hold.month), remove=[hold.crawl_id]))
+
+    def give_back(self, hold: Hold) -> None:
+        total, amount = _share(hold)
+        self._table.write(
+            Update(
+                _key(hold.key_id, hold.month),
+                add={total: -amount},
+                remove=[hold.crawl_id],
+                when=f"attribute_exists(#{hold.crawl_id})",
+            )
+        )
+
+    def add_spending(self, key_id: str, month: str, micro_yen: int) -> None:
+        """For a key with no cap, which may set one before the ledger has this crawl."""
+        self._table.write(Update(_key(key_id, month), add={"spent_micro_yen": micro_yen}))
+
     def spent_at_least(self, key_id: str, month: str, micro_yen: int) -> None:
-        """Count what the key spent while it had no cap."""
+        """Count what a proxy died before adding."""
         for _ in range(_ATTEMPTS):
             allowance = self.of_key(key_id, month)
             if micro_yen <= allowance.spent_micro_yen:
@@ -84,54 +137,9 @@ class Allowances:
                 return
         raise Unavailable(f"the allowance of {key_id} kept changing")
 
-    def keep(self, hold: Hold) -> None:
-        self._table.write(Update(_key(hold.key_id, hold.month), remove=[_name(hold)]))
-
-    def give_back(self, hold: Hold) -> None:
-        total, amount = _share(hold)
-        self._table.write(
-            Update(
-                _key(hold.key_id, hold.month),
-                add={total: -amount},
-                remove=[_name(hold)],
-                when=f"attribute_exists(#{_name(hold)})",
-            )
-        )
-
-    def withdraw_ticket(self, ticket: str, crawl_id: str, *, unless_used_after: float) -> bool:
-        """Free a request id whose crawl was not served. False if a repeat has served it since."""
-        written = self._table.write(
-            Delete(
-                Key(ticket),
-                when="#crawl_id = :id AND (attribute_not_exists(#used_at) OR #used_at < :after)",
-                values={"id": crawl_id, "after": int(unless_used_after)},
-            )
-        )
-        return written.done or (written.item or {}).get("crawl_id") != crawl_id
-
-
-def taking(hold: Hold, key: ApiKey) -> Update:
-    """The write that takes a hold. It is refused if the key has too little left."""
-    total, amount = _share(hold)
-    limit = key.free_tier_limit if hold.free else key.monthly_cap_micro_yen or 0
-    room = f"#{total} <= :most"
-    if amount <= limit:
-        room += f" OR attribute_not_exists(#{total})"
-    return Update(
-        _key(hold.key_id, hold.month),
-        add={total: amount},
-        set={_name(hold): to_item(hold)},
-        when=f"attribute_not_exists(#{_name(hold)}) AND ({room})",
-        values={"most": limit - amount},
-    )
-
 
 def _share(hold: Hold) -> tuple[str, int]:
     return ("free_used", 1) if hold.free else ("spent_micro_yen", hold.price_micro_yen)
-
-
-def _name(hold: Hold) -> str:
-    return f"{_HOLD}{hold.crawl_id}"
 
 
 def _key(key_id: str, month: str) -> Key:

@@ -26,7 +26,8 @@ class Meter:
             except Invalid as error:
                 self._runtime.telemetry.warning(str(error), message_id=message.id)
                 unreadable.append(message)
-        outcomes = zip(entries, self._ledger.post(entries, same=same_terms), strict=True)
-        booked = {entry.id: entry for entry, outcome in outcomes if outcome is not Outcome.CONFLICT}
+        # As they stand in the ledger, so that an event sent twice is announced as the same crawl.
+        outcomes = self._ledger.book(entries, same=same_terms)
+        booked = {entry.id: entry for outcome, entry in outcomes if outcome is not Outcome.CONFLICT}
         announce(self._runtime, booked.values())
         return unreadable

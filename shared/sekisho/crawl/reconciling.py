@@ -15,6 +15,7 @@ from sekisho.core.writes import Put
 from sekisho.crawl.allowances import Allowances
 from sekisho.crawl.events import EVENT_TYPE, entry_from
 from sekisho.crawl.pricing import Tariff
+from sekisho.crawl.tickets import Tickets
 from sekisho.ledger.books import Books
 from sekisho.ledger.entries import Entry
 from sekisho.ledger.posting import Ledger, same_terms
@@ -30,6 +31,7 @@ class Reconciler:
         self._counters = runtime.table("COUNTERS_TABLE")
         self._queue = runtime.queue("BILLING_QUEUE")
         self._allowances = Allowances(runtime)
+        self._tickets = Tickets(runtime)
         self._books = Books(runtime)
         self._ledger = Ledger(runtime)
         self._tariff = Tariff.of(runtime.settings)
@@ -95,7 +97,7 @@ class Reconciler:
         for hold in holds:
             if hold.crawl_id in served:
                 self._allowances.keep(hold)
-            elif not hold.ticket or self._allowances.withdraw_ticket(
+            elif not hold.ticket or self._tickets.withdraw(
                 hold.ticket, hold.crawl_id, unless_used_after=before
             ):
                 self._allowances.give_back(hold)

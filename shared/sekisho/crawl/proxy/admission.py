@@ -116,7 +116,7 @@ class Admission:
     def plan_blind(self, visit: Visit, site: Site) -> Plan:
         """For a site of which only the origin and the policy are known: nothing is charged."""
         free_path = paths.free_spelling(visit.path)
-        if site.policy is Policy.PAYWALL and free_path in (None, LICENCE_PATH):
+        if free_path == LICENCE_PATH or (site.policy is Policy.PAYWALL and not free_path):
             raise cannot_check()
         return Plan(site, None, free_path or visit.path, "", CrawlerType.LEARNING, 0, 0)
 

@@ -4,16 +4,17 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
-from sekisho.core.clock import Deadline
+from sekisho.core.clock import Clock, Deadline
 from sekisho.core.errors import Unavailable
-from sekisho.core.runtime import Runtime
 from sekisho.crawl import paths
 from sekisho.crawl.proxy import licence
 from sekisho.crawl.proxy.admission import Claim, Plan
 from sekisho.crawl.proxy.after_reply import AfterReply
-from sekisho.crawl.proxy.limits import Limits
+from sekisho.crawl.proxy.limits import Limit, Limits, site_limit
+from sekisho.crawl.proxy.nonces import Nonces
 from sekisho.crawl.proxy.origin import Origins, Page, request_for
 from sekisho.crawl.proxy.pending_sale import PendingSale
 from sekisho.crawl.proxy.refusals import Refusal, cannot_check
@@ -36,9 +37,10 @@ class Outdated(Exception):
 class Services:
     """What outlives a request."""
 
-    runtime: Runtime
+    clock: Clock
     store: StoreCalls
     limits: Limits
+    nonces: Nonces
     reservations: Reservations
     origins: Origins
     after_reply: AfterReply
@@ -48,11 +50,12 @@ class CheckedFetch:
     def __init__(
         self, services: Services, visit: Visit, claim: Claim, plan: Plan, deadline: Deadline
     ) -> None:
-        self._services, self._store, self._clock = services, services.store, services.runtime.clock
+        self._services, self._store, self._clock = services, services.store, services.clock
         self._visit, self._claim, self._plan, self._deadline = visit, claim, plan, deadline
         self._began = self._clock.time()
         is_crawler = plan.key or claim.crawler or claim.by_key  # people are never limited
         self._limits = services.limits.on(plan.key, visit.address) if is_crawler else []
+        self._site_limit = site_limit(plan.site)
         self._pending = None
         if plan.key and plan.price_micro_yen and visit.method != "HEAD":
             self._pending = PendingSale(
@@ -98,7 +101,8 @@ class CheckedFetch:
 
     def _page(self) -> Page:
         """The checks run beside the fetch, unless the fetch itself could do harm."""
-        if not self._visit.safe or self._services.limits.busy(self._plan.site, self._began):
+        site_is_busy = self._services.limits.lately_full(self._site_limit, self._began)
+        if not self._visit.safe or site_is_busy:
             self._await_checks()
             if self._pending:
                 self._pending.decide()
@@ -130,14 +134,22 @@ class CheckedFetch:
         self._patience = self._store.deadline()
         if self._pending:
             self._pending.start()
-        self._counts = [start(limits.count, limit, now) for limit in self._limits]
-        if self._limits and not limits.wave_through(self._plan.site, now):
-            self._turn = start(limits.take_turn, self._plan.site, now)
+        unwaved = (limit for limit in self._limits if not self._wave_through(limit))
+        self._counts = [start(limits.count, limit, now) for limit in unwaved]
+        if self._limits and not self._wave_through(self._site_limit):
+            self._turn = start(limits.take_turn, self._site_limit, now)
         if self._plan.key and (signature := self._claim.signature):
-            self._nonce = start(limits.use_nonce, signature.once, signature.expires, self._visit.id)
+            use = self._services.nonces.use
+            self._nonce = start(use, signature.once, signature.expires, self._visit.id)
         if self._recheck:
             self._still_holds = self._recheck()
         return self._patience
+
+    def _wave_through(self, limit: Limit) -> bool:
+        limits = self._services.limits
+        if waved := limits.wave_through(limit, self._began):
+            self._services.after_reply.do(partial(limits.catch_up, limit, self._began))
+        return waved
 
     def _await_checks(self) -> None:
         """A limit that cannot be counted is waived."""

@@ -1,4 +1,4 @@
-"""RSL 1.0: a paywall site's prices as a licence document, and the two ways it is announced."""
+"""RSL 1.0: a site's prices as a licence document, and the two ways it is announced."""
 
 from codecs import BOM_UTF8
 from html import escape

@@ -31,7 +31,9 @@ _HOP_BY_HOP = frozenset(
 )
 # Given CloudFront's Via, nginx and others would stop compressing.
 _NOT_FOR_THE_ORIGIN = _HOP_BY_HOP.union(
-    (KEY_HEADER, "host", "content-length", "expect", "forwarded", "via")
+    (KEY_HEADER, "host", "content-length", "expect", "forwarded", "via"),
+    # Some frameworks serve the path in these instead of the one that was priced.
+    ("x-original-url", "x-original-uri", "x-rewrite-url"),
 )
 _OURS_TO_SAY = ("x-hackii-", "crawler-")
 _STORED_WITH_A_BODY = {

@@ -3,16 +3,16 @@
 from concurrent.futures import Future
 from contextlib import suppress
 
-from sekisho.core import jsontext
 from sekisho.core.clock import Deadline
 from sekisho.core.errors import Unavailable
 from sekisho.core.ids import digest
 from sekisho.crawl.keys import ApiKey
 from sekisho.crawl.proxy.admission import Plan
 from sekisho.crawl.proxy.refusals import Refusal
-from sekisho.crawl.proxy.reservations import Reservation, Reservations, Sale
+from sekisho.crawl.proxy.reservations import Reservation, Reservations
 from sekisho.crawl.proxy.store_calls import StoreCalls
 from sekisho.crawl.proxy.visit import Visit
+from sekisho.crawl.tickets import Sale, ticket_name
 
 LONGEST_UNDECIDED_S = 10
 _REPEAT_ATTEMPTS = 5
@@ -43,8 +43,8 @@ class PendingSale:
         )
         self._ticket = ""
         if visit.request_id:
-            bought = [key.id, visit.request_id, plan.site.id, visit.path + visit.query]
-            self._ticket = f"ticket#{digest(jsontext.dumps(bought))}"
+            target = visit.path + visit.query
+            self._ticket = ticket_name(key.id, visit.request_id, plan.site.id, target)
         self._attempt: tuple[Future[Reservation | None], Deadline] | None = None
         self._waived = False
 
@@ -80,7 +80,7 @@ class PendingSale:
         """The last step before the page is served. Raises `Refusal`."""
         for _ in range(_REPEAT_ATTEMPTS):
             reservation = self.decide()
-            if not reservation or not reservation.repeat:
+            if not reservation or not reservation.is_repeat:
                 return reservation
             price = reservation.sale.price_micro_yen
             if self._offer and price > self._sale.price_micro_yen and not self._offer.covers(price):

@@ -1,59 +1,41 @@
-"""Whether a crawl is free, billable or past the cap, decided while the origin is still fetching.
-
-A request id becomes a ticket that holds the whole sale. Any attempt that serves the page reports
-that same sale, so the ledger charges it once whichever attempts fail.
-"""
+"""Whether a crawl is free, billable, a repeat or past the cap, decided during the fetch."""
 
 from dataclasses import dataclass
-from datetime import datetime
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from sekisho.core.items import Item, Key, from_item, to_item
+from sekisho.core.errors import Unavailable
 from sekisho.core.runtime import Runtime
-from sekisho.core.writes import ABSENT, Put, Update
-from sekisho.crawl.allowances import Allowance, Allowances, Hold, taking
-from sekisho.crawl.crawlers import CrawlerType
+from sekisho.crawl.allowances import Allowance, Allowances, Hold
 from sekisho.crawl.keys import ApiKey
 from sekisho.crawl.proxy.refusals import Refusal
+from sekisho.crawl.proxy.store_calls import StoreCalls
+from sekisho.crawl.tickets import Sale, Ticket, Tickets
 from sekisho.ledger.books import Books
 from sekisho.ledger.entries import Source
 
-TICKET_S = 86_400
-_HOLD_LIVE_S = 35  # no request lasts longer, so an older hold is a dead proxy's
-_RECOUNT_S = 15
-
-
-class Sale(Struct, frozen=True, kw_only=True):
-    """A free crawl has no price."""
-
-    crawl_id: str
-    key_id: str
-    at: datetime
-    model: str
-    kind: CrawlerType
-    price_micro_yen: int
-    share_micro_yen: int
+_IN_FLIGHT_S = 35  # no request lasts longer, so an older hold is a dead proxy's
+_RECOUNT_S = 300
 
 
 @dataclass(frozen=True, slots=True)
 class Reservation:
-    """A `repeat` is an earlier request's sale, found under the same ticket."""
-
     sale: Sale
     ticket: str
     hold: Hold | None = None
-    repeat: bool = False
+
+    @property
+    def is_repeat(self) -> bool:
+        """Whether the sale is an earlier request's, found under the same request id."""
+        return isinstance(self.sale, Ticket)
 
 
 class Reservations:
-    def __init__(self, runtime: Runtime) -> None:
-        self._table = runtime.table("COUNTERS_TABLE")
+    def __init__(self, runtime: Runtime, store: StoreCalls) -> None:
         self._allowances = Allowances(runtime)
+        self._tickets = Tickets(runtime)
         self._books = Books(runtime)
-        self._calendar = runtime.calendar
-        self._clock = runtime.clock
+        self._store, self._calendar, self._clock = store, runtime.calendar, runtime.clock
         self._settled: dict[tuple[str, str], Allowance] = {}
         self._recounted: dict[tuple[str, str, int | None], float] = {}
 
@@ -74,82 +56,80 @@ class Reservations:
         if self._known(key, month).free_used < key.free_tier_limit:
             free = replace(sale, price_micro_yen=0, share_micro_yen=0)
             outcome = self._take(key, free, ticket, held=True)
-            if isinstance(outcome, Reservation):
-                return outcome
+            if not isinstance(outcome, Allowance):
+                return self._unless_void(outcome, last_try)
             if self._may_change(outcome, free=True) and not last_try:
                 return None
         if capped := key.monthly_cap_micro_yen is not None:
             self._recount(key, month)
         outcome = self._take(key, sale, ticket, held=capped)
-        if isinstance(outcome, Reservation):
-            return outcome
+        if not isinstance(outcome, Allowance):
+            return self._unless_void(outcome, last_try)
         if self._may_change(outcome, free=False) and not last_try:
             return None
         raise _capped()
 
     def confirm(self, reservation: Reservation) -> bool:
         """Before a repeat is served, stop the first request from withdrawing the ticket."""
-        mark = Update(
-            Key(reservation.ticket),
-            set={"used_at": int(self._clock.time())},
-            when="#crawl_id = :id",
-            values={"id": reservation.sale.crawl_id},
-        )
-        return self._table.write(mark).done
+        if not isinstance(earlier := reservation.sale, Ticket):
+            return True
+        return self._tickets.mark_used(reservation.ticket, serial=earlier.serial)
 
     def keep(self, reservation: Reservation) -> None:
+        sale = reservation.sale
         if reservation.hold:
             self._allowances.keep(reservation.hold)
+        elif not reservation.is_repeat:
+            month = self._calendar.month(sale.at)
+            self._allowances.add_spending(sale.key_id, month, sale.price_micro_yen)
 
     def cancel(self, reservation: Reservation) -> None:
-        if reservation.repeat:
+        if reservation.is_repeat:
             return
-        ticket, crawl_id = reservation.ticket, reservation.sale.crawl_id
-        if ticket and not self._allowances.withdraw_ticket(ticket, crawl_id, unless_used_after=0):
+        ticket = reservation.ticket
+        if ticket and not self._tickets.withdraw(ticket, reservation.sale.crawl_id):
             self.keep(reservation)
         elif reservation.hold:
             self._allowances.give_back(reservation.hold)
 
     def _take(self, key: ApiKey, sale: Sale, ticket: str, *, held: bool) -> Reservation | Allowance:
         """The reservation, or the allowance that had no room for it."""
+        if not held:
+            earlier = self._tickets.issue(ticket, sale, needs_hold=False) if ticket else None
+            return Reservation(earlier or sale, ticket)
+
         now, month = int(self._clock.time()), self._calendar.month(sale.at)
-        writes: list[Put | Update] = []
-        hold = None
-        if held:
-            hold = Hold(
-                key_id=key.id,
-                month=month,
-                crawl_id=sale.crawl_id,
-                taken_at=now,
-                price_micro_yen=sale.price_micro_yen,
-                ticket=ticket,
-            )
-            writes.append(taking(hold, key))
-        if ticket:
-            fields = to_item(sale) | {"expires": now + TICKET_S}
-            unused = f"{ABSENT} OR #expires <= :now"  # DynamoDB deletes expired items days late
-            writes.append(Put(Key(ticket), fields, when=unused, values={"now": now}))
-
-        refusals = self._write(writes)
-        if ticket and (earlier := refusals.get(len(writes) - 1)):
-            return Reservation(from_item(earlier, Sale), ticket, repeat=True)
-        if not refusals:
+        hold = Hold(key.id, month, sale.crawl_id, now, sale.price_micro_yen, ticket)
+        issuing = self._store.start(self._tickets.issue, ticket, sale, True) if ticket else None
+        full = self._allowances.take(hold, key)
+        if issuing and (earlier := issuing.result()):
+            shares_the_hold = earlier.crawl_id == hold.crawl_id and not earlier.used_at
+            if not full and not shares_the_hold:
+                self._allowances.give_back(hold)
+            return Reservation(earlier, ticket)
+        if not full:
             return Reservation(sale, ticket, hold)
-        allowance = Allowance.of(refusals[0])
-        if any(other.crawl_id == sale.crawl_id for other in allowance.holds):
-            return Reservation(sale, ticket, hold)  # our own write, whose reply was lost
-        self._settled[key.id, month] = allowance.settled
-        return allowance
+        if ticket:
+            self._tickets.withdraw(ticket, sale.crawl_id)
+        self._settled[key.id, month] = full.settled
+        return full
 
-    def _write(self, writes: list[Put | Update]) -> dict[int, Item | None]:
-        if len(writes) > 1:
-            return self._table.transact(writes)
-        if writes and not (written := self._table.write(writes[0])).done:
-            return {0: written.item}
-        return {}
+    def _unless_void(self, reservation: Reservation, last_try: bool) -> Reservation | None:
+        """A repeat must not be served on a ticket that the free tier or the cap had no room for."""
+        earlier = reservation.sale
+        if not isinstance(earlier, Ticket) or earlier.used_at or not earlier.needs_hold:
+            return reservation
+        allowance = self._allowances.of_key(earlier.key_id, self._calendar.month(earlier.at))
+        if allowance.has_hold(earlier.crawl_id, earlier.price_micro_yen):
+            return reservation
+        if self._clock.time() > earlier.at.timestamp() + _IN_FLIGHT_S:
+            self._tickets.withdraw(reservation.ticket, earlier.crawl_id)
+        elif last_try:
+            raise Unavailable("an earlier request with this id is still undecided")
+        return None
 
     def _may_change(self, allowance: Allowance, *, free: bool) -> bool:
-        recent = self._clock.time() - _HOLD_LIVE_S
+        recent = self._clock.time() - _IN_FLIGHT_S
         return any(hold.free == free and hold.taken_at > recent for hold in allowance.holds)
 
     def _known(self, key: ApiKey, month: str) -> Allowance:

@@ -52,6 +52,7 @@ class Edge:
         if _is_ours(host):
             context["distributionDomainName"] = host
         elif site := self._tenant(host):
+            context["endpoint"] = "sandbox.cloudfront.net"
             tenant = {"origin": site.origin, "policy": site.policy.value}
         else:
             return _error(404, "No site of that name is served here.")
