@@ -7,22 +7,42 @@ from urllib.parse import parse_qs, urlsplit
 
 from sekisho.core.messages import Reply
 
+_ACCEPTED = Reply.of_json(200, {"accepted": True})
+
+PROTOCOLS = {
+    "plain": {},
+    "receipts": {"receipt": {"path": "/tasks/{task_id}/result", "missing_statuses": [404]}},
+    "idempotent": {"submit": {"idempotent": True}},
+    "batch": {"batch": {"path": "/results", "size": 4}},
+}
+
 
 class Partner:
-    """Offers a task until it has a result, and takes a second result as readily as the first."""
+    """Offers a task until it has a result. Unless it is idempotent, it takes a second one too."""
 
-    def __init__(self):
+    def __init__(self, protocol="plain"):
         self.tasks = []
         self.results = []
+        self._protocol = protocol
+        self._keys = set()
 
     def __call__(self, request):
-        if request.method == "GET":
-            answered = {result["taskId"] for result in self.results}
-            limit = int(parse_qs(urlsplit(request.url).query)["limit"][0])
+        url = urlsplit(request.url)
+        answered = {result["taskId"] for result in self.results}
+        if url.query:
             waiting = [task for task in self.tasks if task["taskId"] not in answered]
-            return Reply.of_json(200, {"tasks": waiting[:limit]})
-        self.results.append(json.loads(request.body))
-        return Reply.of_json(200, {"accepted": True})
+            return Reply.of_json(200, {"tasks": waiting[: int(parse_qs(url.query)["limit"][0])]})
+        if request.method == "GET":
+            return _ACCEPTED if url.path.split("/")[-2] in answered else Reply(404)
+        if self._protocol == "batch":
+            self.results += (batch := json.loads(request.body)["results"])
+            acks = [{"taskId": each["taskId"], "accepted": True} for each in batch]
+            return Reply.of_json(200, {"results": acks})
+        key = request.header("Idempotency-Key")
+        if self._protocol != "idempotent" or key not in self._keys:
+            self.results.append(json.loads(request.body))
+        self._keys.add(key)
+        return _ACCEPTED
 
 
 class Platform:

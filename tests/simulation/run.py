@@ -14,7 +14,7 @@ from sekisho.feed.partner import Partner as PartnerFile
 from sekisho.feed.tasks import Tasks
 from sekisho.ledger.books import Books
 from tests.simulation.faults import Crash, Faults, FaultyClient, faulty_app
-from tests.simulation.outsiders import Partner, Platform, Publisher, Receipt
+from tests.simulation.outsiders import PROTOCOLS, Partner, Platform, Publisher, Receipt
 from tests.simulation.stores import DirectDynamoDb, MemorySsm
 from tests.support.clock import FakeClock
 from tests.support.crawl import Gateway, charge
@@ -50,7 +50,7 @@ class UnrulySqs(FakeSqs):
 
 
 class Run(World):
-    def __init__(self, deployment, tables, choose, seed=None):
+    def __init__(self, deployment, tables, choose, seed=None, protocol="plain"):
         super().__init__(deployment)
         self.chance = random.Random(seed or 0)
         self.clock = self.web.clock = FakeClock(START, seed or 0)
@@ -62,15 +62,15 @@ class Run(World):
         }
         self._idle = defaultdict(list)
         self.receipts = []
-        self._set_up_feed()
+        self._set_up_feed(protocol)
         self._set_up_crawl()
 
     def _host(self, host, app):
         self.web.hosts[host] = faulty_app(host, app, self.faults)
 
-    def _set_up_feed(self):
+    def _set_up_feed(self, protocol):
         self.feed = self.runtime("executor", as_operator=True)
-        self.partner, self.platform = Partner(), Platform(self._has_answer)
+        self.partner, self.platform = Partner(protocol), Platform(self._has_answer)
         self._host("partner.example", self.partner)
         self._host("ai.example", self.platform)
         model = {
@@ -84,7 +84,7 @@ class Run(World):
             "gateway_token": "sample",
         }
         file |= {"fee_jpy": FEE_JPY, "models": {"chat": model | {"api_key": "sample"}}}
-        add_partner(self.feed, PartnerFile.model_validate(file))
+        add_partner(self.feed, PartnerFile.model_validate(file | {"protocol": PROTOCOLS[protocol]}))
 
     def _set_up_crawl(self):
         self.gateway = Gateway(self)

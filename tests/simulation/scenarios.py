@@ -4,6 +4,7 @@ import random
 
 from tests.simulation.checker import violations
 from tests.simulation.faults import Fault
+from tests.simulation.outsiders import PROTOCOLS
 from tests.simulation.run import CONSUMERS, JOBS, Run
 
 
@@ -40,7 +41,7 @@ def random_history(deployment, tables, seed, size):
             return None
         return dice.choices(list(Fault), weights)[0] if changes else dice.choice(_WHILE_READING)
 
-    run = Run(deployment, tables, choose, seed)
+    run = Run(deployment, tables, choose, seed, list(PROTOCOLS)[seed % len(PROTOCOLS)])
     for number in range(size):
         kind = dice.choices(["task", "blank", "unknown"], [8, 1, 1])[0]
         run.offer(f"{kind}-{number}", model="other" if kind == "unknown" else "chat")
