@@ -93,7 +93,8 @@ class Server:
                 if name.startswith("window#"):
                     added = request["UpdateExpression"].split()[-1]
                     self.hits[name] += int(request["ExpressionAttributeValues"][added]["N"])
-                return _json(Attributes={"hits": {"N": str(self.hits[name])}}, Items=[])
+                    return _json(Attributes={"hits": {"N": str(self.hits[name])}})
+                return _json(Items=[])
         return b"{}"
 
     def item(self, name: str) -> dict[str, object]:

@@ -60,7 +60,7 @@ def test_a_line_that_reaches_the_log_late_is_still_found(gateway, world):
     assert world.invoke("reconcile")["posted"] == 0
     gateway.logs.lines[:0] = late
 
-    assert later(world)["posted"] == 1
+    assert later(world)["posted"] == world.telemetry.total("CrawlsRecovered") == 1
 
 
 @pytest.mark.parametrize("headers", [{}, {"X-Request-Id": "r"}])

@@ -86,6 +86,10 @@ class Reconciler:
         # The meter sends their webhooks. Queue them first: once posted, they are not missed again.
         self._queue.send(jsontext.loads(text) for text, _ in missing)
         self._ledger.post([entry for _, entry in missing], same=same_terms)
+        # Newer ones were most likely on their way through the queue.
+        overdue = self._runtime.clock.time() - _LONGEST_REQUEST_S
+        if lost := sum(entry.at.timestamp() < overdue for _, entry in missing):
+            self._runtime.telemetry.count("CrawlsRecovered", lost)
         return len(missing)
 
     def _settle_holds(self, through_ms: int) -> int:

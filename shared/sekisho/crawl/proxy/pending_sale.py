@@ -62,7 +62,7 @@ class PendingSale:
 
     def decide(self) -> Reservation | None:
         """At the end of a free tier or cap, wait for the crawls in flight. Raises `Refusal`."""
-        give_up = self._clock.deadline(min(LONGEST_UNDECIDED_S, self._deadline.remaining_s))
+        give_up = self._deadline.within(LONGEST_UNDECIDED_S)
         tries = 0
         while self._attempt and not self._waived:
             try:
