@@ -76,8 +76,27 @@ def _end_with_parent() -> None:
     os.killpg(0, signal.SIGKILL)
 
 
+def _honour_batch_sizes() -> None:
+    """The pinned MiniStack gives a function 10 messages at most, whatever its mapping says."""
+    from ministack.services import sqs
+
+    receive_ten = sqs._receive_messages_for_esm
+
+    def receive(url: str, most: int) -> list[object]:
+        batch = list(receive_ten(url, most))
+        if 0 < len(batch) < int(most):
+            with sqs._queues_lock:
+                queue = sqs._get_q(url)
+                hidden_s = int(queue["attributes"]["VisibilityTimeout"])
+                batch += sqs._collect_msgs(queue, int(most) - len(batch), hidden_s)
+        return batch
+
+    sqs._receive_messages_for_esm = receive
+
+
 if __name__ == "__main__":
     from ministack.app import main
 
+    _honour_batch_sizes()
     threading.Thread(target=_end_with_parent, daemon=True).start()
     main()
