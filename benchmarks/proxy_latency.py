@@ -8,7 +8,7 @@ only: on AWS, CloudFront, API Gateway and the invoke add their own.
 
 import statistics
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import cache
 
 from benchmarks.figures import Figure, percentile
 from benchmarks.gateway.driver import DIRECT, INLINE, X402, Case, beyond_the_origin_ms
@@ -20,8 +20,8 @@ _ROWS = {
     "45 KB, signed": (Case(signed=True), 2),
     "45 KB, 300 keys and sites": (Case(parties=300), 2),
     "1 KB": (Case(size=1000), 2),
-    "4 MB": (Case(size=4_000_000, requests=100), 2),
-    "45 KB, instant origin": (Case(origin_ms=0), 10),
+    "4 MB": (Case(size=4_000_000), 2),
+    "45 KB, instant origin": (Case(origin_ms=0, requests=400), 10),
 }
 _RIVALS = {"the x402 middleware": (X402, 5), "the inline recipe": (INLINE, 10)}
 
@@ -34,7 +34,7 @@ def measure() -> Iterator[Figure]:
             yield Figure(f"proxy added p50, {name}", p50, "ms")
             yield Figure(f"proxy added p99, {name}", p99[name], "ms", at_most=most_ms)
         for name, (handler, least) in _RIVALS.items():
-            p50, theirs = _added_ms(address, Case(handler, requests=100))
+            p50, theirs = _added_ms(address, Case(handler))
             yield Figure(f"added p50 of {name}", p50, "ms")
             yield Figure(f"added p99 of {name}", theirs, "ms")
             ratio = theirs / p99["45 KB, billable"]
@@ -42,6 +42,12 @@ def measure() -> Iterator[Figure]:
 
 
 def _added_ms(address: str, case: Case) -> tuple[float, float]:
-    direct = beyond_the_origin_ms(address, replace(case, handler=DIRECT, parties=1, requests=20))
-    added = [each - statistics.median(direct) for each in beyond_the_origin_ms(address, case)]
+    direct = _direct_ms(address, case.size, case.origin_ms)
+    added = [each - direct for each in beyond_the_origin_ms(address, case)]
     return statistics.median(added), percentile(added, 99)
+
+
+@cache
+def _direct_ms(address: str, size: int, origin_ms: int) -> float:
+    plain_fetch = Case(DIRECT, size, origin_ms, requests=30)
+    return statistics.median(beyond_the_origin_ms(address, plain_fetch))

@@ -88,6 +88,18 @@ def test_reading_sites_and_keys_again_happens_beside_the_fetch(gateway, world, s
     assert (calls_before_fetch[1:], store.calls.count("get_item")) == ([0], 2)
 
 
+def test_a_busy_crawlers_site_and_key_are_read_again_before_they_go_stale(gateway, world, store):
+    gateway.site()
+    _, secret = gateway.key()
+    reads = []
+    for pause_s in (0, 4.5, 1):
+        world.clock.sleep(pause_s)
+        gateway.get(key=secret)
+        reads.append(store.calls.count("get_item"))
+
+    assert reads == [2, 4, 4]
+
+
 def test_the_origin_sees_the_crawlers_headers_and_none_of_ours(gateway, world):
     gateway.site(app=lambda _: Reply(200, {"Set-Cookie": "session=1"}, ARTICLE))
     _, secret = gateway.key()

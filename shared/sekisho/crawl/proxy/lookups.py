@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from sekisho.crawl.proxy.store_calls import StoreCalls
 from sekisho.crawl.sites import Site, Sites
 
 FRESH_S = 5  # so a revoked key stops everywhere well within 10 s
+_AGEING_S = 4
 _WORTH_A_TRY_S = 3600
 _MOST_REMEMBERED = 20_000
 
@@ -54,13 +56,21 @@ class Lookups:
             return Parties(self._last(domain), self._last(credential))
         return None
 
+    def renew(self, domain: Name, credential: Name | None) -> None:
+        """Read again what is about to go stale, so that a busy crawler never meets a read."""
+        for name in (domain, credential):
+            if name and _AGEING_S <= self._age_s(name) < FRESH_S:
+                began, read = self._clock.time(), self._read(name)
+                with suppress(Unavailable):
+                    self._remember(name, began, self._store.wait(read, self._store.deadline()))
+
     def begin(self, domain: Name, credential: Name | None) -> Callable[[], Parties]:
         """Start to read whatever is not fresh. Call the result to wait for it."""
         while len(self._remembered) > _MOST_REMEMBERED:
             del self._remembered[next(iter(self._remembered))]
         began, deadline = self._clock.time(), self._store.deadline()
-        reads: dict[Name, Future[Any]] = {
-            name: self._store.start(self._readers[name.kind], name.value)
+        reads = {
+            name: self._read(name)
             for name in (domain, credential)
             if name and self._age_s(name) >= FRESH_S
         }
@@ -79,6 +89,9 @@ class Lookups:
             return Parties(site, key, domain in failed and not site, credential in failed)
 
         return finish
+
+    def _read(self, name: Name) -> Future[Site | ApiKey | None]:
+        return self._store.start(self._readers[name.kind], name.value)
 
     def _remember(self, name: Name, read_at: float, record: Site | ApiKey | None) -> None:
         self._remembered.pop(name, None)

@@ -47,6 +47,7 @@ class Server:
         """Raises `Refusal`."""
         claim, domain = read_claim(visit), Name("domain", visit.domain)
         look_up = partial(self._lookups.begin, domain, claim.credential)
+        self._after_reply.do(partial(self._lookups.renew, domain, claim.credential))
 
         # A keyed crawl starts on what we last knew, which is read again during the fetch.
         stale = visit.safe and claim.credential and self._lookups.stale(domain, claim.credential)
