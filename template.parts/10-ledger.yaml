@@ -163,6 +163,20 @@ Resources:
             ExpirationInDays: 2
             AbortIncompleteMultipartUpload: {DaysAfterInitiation: 2}
 
+  ExportsBucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Condition: OnAws # the sandbox speaks plain HTTP
+    Properties:
+      Bucket: !Ref ExportsBucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt ExportsBucket.Arn, !Sub "${ExportsBucket.Arn}/*"]
+            Condition: {Bool: {"aws:SecureTransport": "false"}}
+
   ExportsQueue:
     Type: AWS::SQS::Queue
     DeletionPolicy: Delete

@@ -94,6 +94,20 @@ Resources:
         Rules:
           - {Status: Enabled, ExpirationInDays: !Ref FeedRetentionDays}
 
+  FeedTextsBucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Condition: OnAws # the sandbox speaks plain HTTP
+    Properties:
+      Bucket: !Ref FeedTextsBucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt FeedTextsBucket.Arn, !Sub "${FeedTextsBucket.Arn}/*"]
+            Condition: {Bool: {"aws:SecureTransport": "false"}}
+
   # One lane for each AI platform, so that a stalled one holds up no other. A message stays hidden
   # for six of the executor's timeouts, as AWS advises; the sweeper recovers tasks much sooner.
   OpenAiLane:
@@ -248,6 +262,8 @@ Resources:
     Properties:
       FunctionName: !Sub ${AWS::StackName}-poller
       CodeUri: functions/poller/
+      # The next minute's run is the retry. By default, missed runs would queue up for six hours.
+      EventInvokeConfig: {MaximumEventAgeInSeconds: 60, MaximumRetryAttempts: 0}
       MemorySize: 256
       Timeout: 150
       LoggingConfig: {LogGroup: !Ref PollerLogs}
@@ -491,6 +507,8 @@ Resources:
     Properties:
       FunctionName: !Sub ${AWS::StackName}-sweeper
       CodeUri: functions/sweeper/
+      # The next minute's run is the retry. By default, missed runs would queue up for six hours.
+      EventInvokeConfig: {MaximumEventAgeInSeconds: 60, MaximumRetryAttempts: 0}
       MemorySize: 256
       Timeout: 120
       LoggingConfig: {LogGroup: !Ref SweeperLogs}

@@ -16,6 +16,20 @@ Resources:
           - Status: Enabled
             ExpirationInDays: 7 # no signed link lasts longer
 
+  CardsBucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Condition: OnAws # the sandbox speaks plain HTTP
+    Properties:
+      Bucket: !Ref CardsBucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt CardsBucket.Arn, !Sub "${CardsBucket.Arn}/*"]
+            Condition: {Bool: {"aws:SecureTransport": "false"}}
+
   CardFunction:
     Type: AWS::Serverless::Function
     Properties:

@@ -130,9 +130,10 @@ Resources:
     Properties:
       FunctionName: !Sub ${AWS::StackName}-domains
       CodeUri: functions/domains/
+      # The next minute's run is the retry. By default, missed runs would queue up for six hours.
+      EventInvokeConfig: {MaximumEventAgeInSeconds: 60, MaximumRetryAttempts: 0}
       Timeout: 85
       LoggingConfig: {LogGroup: !Ref DomainsLogs}
-      EventInvokeConfig: {MaximumRetryAttempts: 0} # the next pass is the retry
       Environment:
         Variables:
           CRAWL_TABLE: !Ref CrawlTable

@@ -87,6 +87,20 @@ Resources:
         IgnorePublicAcls: true
         RestrictPublicBuckets: true
 
+  StoriesBucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Condition: OnAws # the sandbox speaks plain HTTP
+    Properties:
+      Bucket: !Ref StoriesBucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt StoriesBucket.Arn, !Sub "${StoriesBucket.Arn}/*"]
+            Condition: {Bool: {"aws:SecureTransport": "false"}}
+
   StoriesFunction:
     Type: AWS::Serverless::Function
     Properties:
