@@ -2,75 +2,88 @@
 
 The real handlers run in this process. Three keys crawl three sites at 50 requests a second in all,
 past their free tiers, through two proxy instances. No site has a webhook. Lambda time is worked
-out, not measured: 30 ms for the origin, 1 ms of our own and 15 ms for SQS in each crawl, and half
-a second for each batch.
+out, not measured: 30 ms for the origin, 1 ms of our own, 5 ms for each write after the reply and
+15 ms for SQS in each crawl, and half a second for each batch. No free tier is deducted.
 """
 
 import random
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from benchmarks.feed_cost import USD_PER_GB_SECOND, _Meter, _Metered
+from benchmarks.aws_costs import (
+    USD_PER_LEDGER_GB_MONTH,
+    Meter,
+    calls_usd,
+    idle_world,
+    lambda_usd,
+    logs_usd,
+    stored_gb,
+)
 from benchmarks.figures import Figure
-from sekisho.core import jsontext
+from sekisho.core.ids import new_id
 from sekisho.crawl.reconciling import LOG_LAG_S
-from sekisho.sandbox.running import sandbox
 from tests.support.crawl import Gateway
-from tests.support.world import Deployment, World
+from tests.support.world import World
 
 BATCHES, CRAWLS_A_BATCH = 4, 150  # the meter's window is 3 s
 CRAWLS = BATCHES * CRAWLS_A_BATCH
-PROXY_S, BATCH_S = 0.046, 0.5
+PROXY_S, WRITE_S, BATCH_S = 0.046, 0.005, 0.5
 RECONCILE_EVERY_S = 900
-LAMBDAS_OWN_LOG_BYTES = 400  # START, END and REPORT, and 26 bytes of overhead for each line
-USD_PER_MILLION = {"write": 0.625, "read": 0.125, "sqs": 0.4, "invocation": 0.2, "log KB": 0.5}
 ENTRANCE_USD = 1.00 + 0.10 + 1.00  # CloudFront, its function, and API Gateway
 
 
 def measure() -> Iterator[Figure]:
-    with (
-        TemporaryDirectory() as folder,
-        sandbox(Path(folder), {"Triggers": "DISABLED"}) as running,
-    ):
-        units, gb_seconds = _run(World(Deployment(running)))
-    for kind in USD_PER_MILLION:
+    with idle_world() as world:
+        units, costs_usd = _a_million(world, guarded=False)
+        entries_gb = (
+            2e6 / CRAWLS * stored_gb(world.runtime("meter", as_operator=True), "ENTRIES_TABLE")
+        )
+        world.deployment.wipe()
+        _, guarded_usd = _a_million(World(world.deployment), guarded=True)
+    for kind in ("write", "read", "sqs", "invocation"):
         yield Figure(f"crawl: {kind} units a crawl", units[kind] / CRAWLS)
-    calls_usd = sum(units[kind] / CRAWLS * usd for kind, usd in USD_PER_MILLION.items())
-    lambda_usd = 1e6 * gb_seconds / CRAWLS * USD_PER_GB_SECOND
-    total_usd = ENTRANCE_USD + calls_usd + lambda_usd
-    yield Figure("crawl: a million crawls' CloudFront and API Gateway", ENTRANCE_USD, "USD")
-    yield Figure("crawl: a million crawls' calls and logs", calls_usd, "USD")
-    yield Figure("crawl: a million crawls' Lambda time", lambda_usd, "USD")
-    yield Figure("crawl: a million crawls", total_usd, "USD", at_most=8)
+    for name, usd in costs_usd.items():
+        yield Figure(f"crawl: a million crawls' {name}", usd, "USD")
+    yield Figure("crawl: a million crawls", sum(costs_usd.values()), "USD", at_most=8)
+    yield Figure("crawl: the same, with caps and request ids", sum(guarded_usd.values()), "USD")
+    yield Figure("crawl: their entries, each month", entries_gb * USD_PER_LEDGER_GB_MONTH, "USD")
 
 
-def _run(world: World) -> tuple[Counter[str], float]:
-    gateway, meter, chance = Gateway(world), _Meter(), random.Random(0)
+def _a_million(world: World, *, guarded: bool) -> tuple[Counter[str], dict[str, float]]:
+    """`guarded` gives each key a cap and each request an id."""
+    units, scale = _run(world, guarded=guarded), 1e6 / CRAWLS
+    # Spending is added up, or else a ticket and a hold are settled; two limits are caught up.
+    writes_after_reply = (2 if guarded else 1) + 2 / 10
+    seconds = {
+        "proxy": CRAWLS * (PROXY_S + writes_after_reply * WRITE_S),
+        "meter": BATCHES * BATCH_S,
+    }
+    return units, {
+        "CloudFront and API Gateway": ENTRANCE_USD,
+        "calls": scale * calls_usd(units, fair_queues=False),
+        "Lambda time": scale * lambda_usd(world, seconds),
+        "logs": scale * logs_usd(units),
+    }
+
+
+def _run(world: World, *, guarded: bool) -> Counter[str]:
+    gateway, chance = Gateway(world), random.Random(0)
     domains = [gateway.site(f"site{number}.example").domain for number in range(3)]
-    keys = [gateway.key(free_tier_limit=0, ip_rpm=10_000)[1] for _ in range(3)]
-    world.clients["dynamodb"] = _Metered(world.deployment.stack.aws("dynamodb"), meter)
-    world.clients["sqs"] = _Metered(world.sqs, meter)
+    terms = {"ip_rpm": 10_000, "monthly_cap_micro_yen": 10**12 if guarded else None}
+    keys = [gateway.key(free_tier_limit=0, **terms)[1] for _ in range(3)]
+    meter = Meter(world)
     gateway.start(2)
     for _ in range(BATCHES):
         for _ in range(CRAWLS_A_BATCH):
             page = f"/articles/2026/05/{chance.randrange(10**6)}"
-            gateway.get(page, chance.choice(keys), host=chance.choice(domains))
+            headers = {"X-Request-Id": new_id("request")} if guarded else {}
+            gateway.get(page, chance.choice(keys), headers, host=chance.choice(domains))
             world.clock.sleep(0.02)
-        for function in ("meter", "webhooks"):
-            # The mapping receives and deletes ten messages at a time.
-            meter.units["sqs"] += 2 * -(-world.deliver(function) // 10)
-    units = meter.units.copy()
+        # The mapping receives and deletes ten messages at a time.
+        meter.units["sqs"] += 2 * -(-world.deliver("meter") // 10)
+    units = meter.take(invocations=CRAWLS + BATCHES)
 
-    meter.units.clear()
     if world.invoke("reconcile") != {"checked": CRAWLS, "posted": 0, "holds": 0}:
         raise RuntimeError("not every crawl was billed")
     units["read"] += meter.units["read"] * (1 + LOG_LAG_S / RECONCILE_EVERY_S)
-    units["invocation"] = CRAWLS + 2 * BATCHES
-    logged = sum(len(jsontext.dumps(event)) + LAMBDAS_OWN_LOG_BYTES for event in gateway.logged())
-    units["log KB"] = logged / 1000
-
-    seconds = {"proxy": CRAWLS * PROXY_S, "meter": BATCHES * BATCH_S, "webhooks": BATCHES * BATCH_S}
-    megabytes = {name: world.deployment.configuration(name)["MemorySize"] for name in seconds}
-    return units, sum(seconds[name] * megabytes[name] / 1024 for name in seconds)
+    return units

@@ -1,10 +1,58 @@
-"""Counts a world's DynamoDB and SQS calls in the units that AWS charges for."""
+"""A world's calls in the units that AWS charges for, and their list prices (us-east-1, arm64)."""
 
 import math
 from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from sekisho.core import jsontext
 from sekisho.core.items import decode
-from tests.support.world import World
+from sekisho.core.runtime import Runtime
+from sekisho.sandbox.running import sandbox
+from tests.support.world import Deployment, World
+
+# Assumed, since only AWS could show them.
+LOG_BYTES_AN_INVOCATION = 400  # Lambda's own START, END and REPORT lines
+IDLE_POLLS_A_MINUTE = 15  # for each mapping: five pollers, each waiting 20 s
+
+USD_PER_MILLION = {"write": 0.625, "read": 0.125, "sqs": 0.4, "invocation": 0.2}
+USD_PER_MILLION_FAIR_SQS = 0.5
+USD_PER_GB_SECOND = 0.0000133334
+USD_PER_LOG_GB = 0.5 + 0.03  # taken in, and kept for a month
+USD_PER_GB_MONTH = 0.25
+USD_PER_LEDGER_GB_MONTH = USD_PER_GB_MONTH + 0.2  # with point-in-time recovery
+ITEM_OVERHEAD_BYTES = 100
+
+
+@contextmanager
+def idle_world() -> Iterator[World]:
+    """A new stack whose triggers are off."""
+    with (
+        TemporaryDirectory() as folder,
+        sandbox(Path(folder), {"Triggers": "DISABLED"}) as running,
+    ):
+        yield World(Deployment(running))
+
+
+def calls_usd(units: Mapping[str, float], *, fair_queues: bool) -> float:
+    prices = USD_PER_MILLION | ({"sqs": USD_PER_MILLION_FAIR_SQS} if fair_queues else {})
+    return sum(units.get(kind, 0) * usd / 1e6 for kind, usd in prices.items())
+
+
+def logs_usd(units: Mapping[str, float]) -> float:
+    return units["log_bytes"] / 1e9 * USD_PER_LOG_GB
+
+
+def lambda_usd(world: World, seconds: Mapping[str, float]) -> float:
+    """`seconds` is the running time of each function."""
+    megabytes = {name: world.deployment.configuration(name)["MemorySize"] for name in seconds}
+    return sum(seconds[name] * megabytes[name] / 1024 for name in seconds) * USD_PER_GB_SECOND
+
+
+def stored_gb(runtime: Runtime, table: str) -> float:
+    return sum(item_bytes(each) + ITEM_OVERHEAD_BYTES for each in runtime.table(table).scan()) / 1e9
 
 
 def item_bytes(value: object) -> int:
@@ -26,16 +74,25 @@ class Meter:
 
     def __init__(self, world: World) -> None:
         self.units = Counter[str]()
+        self._lines = world.telemetry.lines
         self._places: dict[tuple[str, str], tuple[str, str] | None] = {}
         world.clients["dynamodb"] = _Metered(world.deployment.stack.aws("dynamodb"), self)
         world.clients["sqs"] = _Metered(world.sqs, self)
+
+    def take(self, *, invocations: int) -> Counter[str]:
+        """What has been used since the last reading."""
+        log_bytes = len(jsontext.dumps(self._lines)) + invocations * LOG_BYTES_AN_INVOCATION
+        units = self.units + Counter(invocation=invocations, log_bytes=log_bytes)
+        self.units.clear()
+        self._lines.clear()
+        return units
 
     def count(self, operation: str, request: dict, reply: dict) -> None:
         match operation:
             case "put_item":
                 self.units["write"] += _units(1, request["Item"]) + self._index_writes(request)
-            case "update_item":
-                self.units["write"] += 1
+            case "update_item" | "delete_item":
+                self.units["write"] += _units(1, reply.get("Attributes", {}))
             case "transact_write_items":
                 for action in request["TransactItems"]:
                     # An entry is also copied to the ledger's index.
