@@ -112,6 +112,7 @@ Resources:
           headers['x-sekisho-target'] = {value: request.uri + (query === undefined ? '' : '?' + query)};
           headers['x-sekisho-method'] = {value: request.method};
           headers['x-sekisho-address'] = {value: event.viewer.ip};
+          headers['x-sekisho-time'] = {value: String(Date.now())};
           headers['x-sekisho-visit'] = {value: event.context.requestId}; // a cache key of its own
           ['content-type', 'x-forwarded-for'].forEach(function (name) {
             if (headers[name]) headers['x-sekisho-' + name] = {value: joined(headers[name])};

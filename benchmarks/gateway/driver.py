@@ -84,6 +84,7 @@ def _event(case: Case, party: int, extra: dict[str, str]) -> dict:
         "x-sekisho-target": path,
         "x-sekisho-method": "GET",
         "x-sekisho-address": "203.0.113.7",
+        "x-sekisho-time": str(int(time.time() * 1000)),
         "x-sekisho-visit": secrets.token_urlsafe(40),
         **(_signature(host) if case.signed else {"x-hackii-api-key": f"hk_live_{party}"}),
         **extra,

@@ -211,6 +211,19 @@ def test_a_key_gets_60_a_second_across_instances(gateway, world):
     assert gateway.get(key=secret).status == 200
 
 
+def test_a_burst_is_limited_as_it_arrived_however_slowly_it_is_served(gateway, world):
+    gateway.site()
+    gateway.get(key=gateway.key(key_rps=3)[1])
+
+    statuses = []
+    for number in range(4):
+        world.clock.sleep(1)
+        gateway.events[0]["headers"]["x-sekisho-visit"] = f"queued-{number}"
+        statuses.append(world.invoke("proxy", gateway.events[0])["statusCode"])
+
+    assert statuses == [200, 200, 429, 429]
+
+
 def test_an_address_gets_100_a_minute_and_people_are_never_limited(gateway, world):
     gateway.site(policy=Policy.OPEN)
     world.clock.sleep(15)

@@ -152,7 +152,7 @@ def visit_with(headers, url="https://example.com/"):
     parts = urlsplit(url)
     blank = dict.fromkeys(["id", "prefix", "domain", "query", "address", "tenant"], "")
     where = {"scheme": parts.scheme, "host": parts.netloc, "path": parts.path}
-    return Visit(**blank, **where, method="GET", headers=headers, body=b"")
+    return Visit(**blank, **where, arrived_at=0, method="GET", headers=headers, body=b"")
 
 
 @pytest.mark.parametrize("version", [1, 2])

@@ -7,7 +7,7 @@ from sekisho.core.network import guarded_pool
 from sekisho.core.outbound import HttpError, Outbound
 
 _TIMEOUT_S = 35  # past API Gateway's own 30 s
-_AT_ONCE, _LONGEST_QUEUE_S = 8, 5
+_AT_ONCE, _LONGEST_STANDSTILL_S = 8, 5
 
 
 class Gateway:
@@ -39,17 +39,30 @@ class ProxyGateway(Gateway):
     def __init__(self, endpoint_url: str, api_id: str) -> None:
         super().__init__(endpoint_url, api_id)
         self._places = threading.Semaphore(_AT_ONCE)
+        self._finished = 0
 
     def __call__(self, request: Request) -> Reply:
         if request.method == "OPTIONS":  # the emulator would refuse it as a CORS preflight
             request = Request("POST", request.url, request.headers, request.body)
-        # It starts a process for each concurrent call, so a burst would swamp one machine.
-        placed = self._places.acquire(timeout=_LONGEST_QUEUE_S)
+        placed = self._queue_up()
         try:
             reply = super().__call__(request)
         finally:
+            self._finished += 1
             if placed:
                 self._places.release()
         if not reply.body:  # the proxy writes names in lower case, so this one is the emulator's
             reply.headers = [pair for pair in reply.headers if pair[0] != "Content-Type"]
         return reply
+
+    def _queue_up(self) -> bool:
+        """It starts a process for each concurrent call, so a burst would swamp one machine.
+
+        False if the queue has stopped moving: slow origins must not hold up everyone else.
+        """
+        seen = None
+        while seen != self._finished:
+            seen = self._finished
+            if self._places.acquire(timeout=_LONGEST_STANDSTILL_S):
+                return True
+        return False

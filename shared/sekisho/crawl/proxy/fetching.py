@@ -91,7 +91,7 @@ class CheckedFetch:
 
     def _refuse_at_once_if_known(self) -> None:
         try:
-            self._services.limits.refuse_if_known_full(self._limits, self._began)
+            self._services.limits.refuse_if_known_full(self._limits, self._visit.arrived_at)
             if self._pending:
                 self._pending.refuse_if_known_capped()
         except Refusal:
@@ -130,13 +130,14 @@ class CheckedFetch:
     def _start_checks(self) -> Deadline:
         if self._patience:
             return self._patience
-        start, limits, now = self._store.start, self._services.limits, self._began
+        start, limits = self._store.start, self._services.limits
+        arrived, now = self._visit.arrived_at, self._began
         self._patience = self._store.deadline()
         if self._pending:
             self._pending.start()
-        unwaved = (limit for limit in self._limits if not self._wave_through(limit))
-        self._counts = [start(limits.count, limit, now) for limit in unwaved]
-        if self._limits and not self._wave_through(self._site_limit):
+        unwaved = (limit for limit in self._limits if not self._wave_through(limit, arrived))
+        self._counts = [start(limits.count, limit, arrived) for limit in unwaved]
+        if self._limits and not self._wave_through(self._site_limit, now):
             self._turn = start(limits.take_turn, self._site_limit, now)
         if self._plan.key and (signature := self._claim.signature):
             use = self._services.nonces.use
@@ -145,10 +146,10 @@ class CheckedFetch:
             self._still_holds = self._recheck()
         return self._patience
 
-    def _wave_through(self, limit: Limit) -> bool:
+    def _wave_through(self, limit: Limit, at: float) -> bool:
         limits = self._services.limits
-        if waved := limits.wave_through(limit, self._began):
-            self._services.after_reply.do(partial(limits.catch_up, limit, self._began))
+        if waved := limits.wave_through(limit, at):
+            self._services.after_reply.do(partial(limits.catch_up, limit, at))
         return waved
 
     def _await_checks(self) -> None:

@@ -59,7 +59,7 @@ class Limits:
 
     def refuse_if_known_full(self, limits: list[Limit], now: float) -> None:
         for limit in limits:
-            if now < self._full_until.get(limit, 0):
+            if self._full_until.get(limit) == window_end(now, limit.window_s):
                 raise limit.refusal(now)
 
     def lately_full(self, limit: Limit, now: float) -> bool:

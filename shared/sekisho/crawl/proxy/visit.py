@@ -24,9 +24,11 @@ class Visit:
     """`prefix` is `/<domain>` at the path entrance. `query` has its question mark, if any.
 
     `tenant` is the site's policy and origin as CloudFront knows them, for when we cannot look.
+    `arrived_at` is when it reached the edge, so that a burst is one however long it then queues.
     """
 
     id: str
+    arrived_at: float
     method: str
     scheme: str
     host: str
@@ -86,6 +88,7 @@ def read_visit(event: Event, edge_secret: str) -> Visit:
     body = event.get("body") or ""
     return Visit(
         id=given["x-sekisho-visit"],
+        arrived_at=int(given["x-sekisho-time"]) / 1000,
         method=given["x-sekisho-method"],
         scheme=given.get("cloudfront-forwarded-proto", "https"),
         host=host,

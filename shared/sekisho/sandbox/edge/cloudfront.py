@@ -40,7 +40,7 @@ class Edge:
         }
         self._sites = Sites(runtime)
         self._tenants: dict[str, Site | None] = {}
-        self._http = runtime.http
+        self._http, self._clock = runtime.http, runtime.clock
         self._proxy = proxy
 
     def __call__(self, request: Request) -> Reply:
@@ -65,7 +65,9 @@ class Edge:
             "headers": fields_of(_from_viewer(request)),
         }
         event = {"context": context, "viewer": {"ip": request.peer}, "request": viewed}
-        result, origin = self._function.run(event, query if mark else None, tenant)
+        result, origin = self._function.run(
+            event, query if mark else None, tenant, self._clock.time()
+        )
         if "statusCode" in result:
             return Reply(result["statusCode"], pairs_of(result["headers"]), result["body"].encode())
 

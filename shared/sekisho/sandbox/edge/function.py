@@ -13,7 +13,8 @@ _IMPORT = "import cf from 'cloudfront';"
 _HARNESS = """
 let cf;
 function run(text) {
-  const {event, query, tenant} = JSON.parse(text);
+  const {event, query, tenant, now} = JSON.parse(text);
+  Date.now = () => Math.floor(now * 1000);
   let origin = null;
   cf = {updateRequestOrigin: (changes) => { origin = changes; }};
   if (tenant) cf.distributionTenant = {parameters: new Map(Object.entries(tenant))};
@@ -31,10 +32,14 @@ class EdgeFunction:
         self._thread.submit(self._context.eval, _HARNESS + code.replace(_IMPORT, "")).result()
 
     def run(
-        self, event: dict[str, Any], query: str | None, tenant: Mapping[str, str] | None
+        self,
+        event: dict[str, Any],
+        query: str | None,
+        tenant: Mapping[str, str] | None,
+        now: float = 0,
     ) -> tuple[dict[str, Any], dict[str, Any] | None]:
         """What the function returned, and what it passed to `updateRequestOrigin`."""
-        text = json.dumps({"event": event, "query": query, "tenant": tenant})
+        text = json.dumps({"event": event, "query": query, "tenant": tenant, "now": now})
         outcome = json.loads(self._thread.submit(lambda: self._context.get("run")(text)).result())
         return outcome["result"], outcome["origin"]
 
