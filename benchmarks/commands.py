@@ -11,9 +11,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.figures import Figure
+from sekisho.insights.administration import Administration
 from sekisho.ledger.posting import Ledger
 from sekisho.sandbox.deploy import PROJECT
 from sekisho.sandbox.running import Sandbox, sandbox
+from sekisho.sandbox.samples.gateways import Mishap
 from tests.support.entries import crawl
 from tests.support.feed import Feed, offer
 from tests.support.world import Deployment, World
@@ -25,6 +27,7 @@ _ON_ONE_THING = (
     "run sweeper",
     "paid INV-202605-00001",
     "credit partner:acme 1 --reason Goodwill",
+    "dead-letters show billing",
     "dead-letters redrive billing",
     "feed token acme",
     "insights tenant client",
@@ -49,6 +52,8 @@ def measure() -> Iterator[Figure]:
             yield Figure("sandbox ready", time.perf_counter() - began, "s", at_most=20)
             yield from _on_a_stack(running, partner_file)
             yield from _cold_starts(running)
+        with sandbox(Path(folder)) as running:
+            yield Figure("sekisho doctor, on a cold stack", _command_ms("doctor", running, 1), "ms")
 
 
 def _on_a_stack(running: Sandbox, partner_file: Path) -> Iterator[Figure]:
@@ -61,8 +66,16 @@ def _on_a_stack(running: Sandbox, partner_file: Path) -> Iterator[Figure]:
         yield Figure(f"sekisho {name}", times_ms[name, 1], "ms")
         growth = times_ms[name, 10] / times_ms[name, 1]
         yield Figure(f"sekisho {name}, at ten times the size", growth, "x", at_most=10)
-    for name in (*_ON_ONE_THING, f"feed add {partner_file}", "feed remove acme"):
-        yield Figure(f"sekisho {' '.join(name.split()[:2])}", _command_ms(name, running), "ms")
+    with_input = {
+        "feed key openai": b"sample-key",
+        "insights source meta --credentials -": b'{"access_token": "sample", "app_secret": "s"}',
+    }
+    for name in (*_ON_ONE_THING, *with_input, f"feed add {partner_file}"):
+        time_ms = _command_ms(name, running, typed=with_input.get(name, b""))
+        yield Figure(f"sekisho {' '.join(name.split()[:2])}", time_ms, "ms")
+    for name in ("feed resolve acme task-0 --drop", "feed remove acme"):
+        time_ms = _command_ms(name, running, runs=1)
+        yield Figure(f"sekisho {' '.join(name.split()[:2])}", time_ms, "ms")
 
 
 def _fill(deployment: Deployment, scale: int) -> None:
@@ -70,20 +83,26 @@ def _fill(deployment: Deployment, scale: int) -> None:
     world = World(deployment)
     feed = Feed(world)
     feed.add(gateway_qps=100)
+    feed.gateway.script("task-0", Mishap.HANG_UP)
     feed.run(*(offer(f"task-{number}") for number in range(TASKS * scale)))
     accounts = ACCOUNTS * scale
     entries = [crawl(n, payee=f"site_{n % accounts}") for n in range(CRAWLS * scale)]
     Ledger(world.runtime("meter")).post(entries)
     deployment.stack.invoke("close", {})
+    administration = Administration(deployment.stack)
+    for number in range(accounts):
+        administration.grant(f"client-{number}", [f"ga4:{number + 1}"])
 
 
-def _command_ms(arguments: str, running: Sandbox | None, runs: int = 3) -> float:
+def _command_ms(
+    arguments: str, running: Sandbox | None, runs: int = 3, typed: bytes = b""
+) -> float:
     command = [sys.executable, "-m", "sekisho", *arguments.split()]
     command += ["--local", str(running.directory)] if running else []
     times_s = []
     for _ in range(runs):
         began = time.perf_counter()
-        subprocess.run(command, check=True, capture_output=True)
+        subprocess.run(command, input=typed, check=True, capture_output=True)
         times_s.append(time.perf_counter() - began)
     return statistics.median(times_s) * 1000
 
