@@ -135,10 +135,39 @@ def test_a_ticket_that_the_cap_had_no_room_for_buys_nothing(gateway, world, stor
     with pytest.raises(Killed):
         gateway.get("/a", secret, {"X-Request-Id": "r"})
     store.down = lambda *_: False
-    world.clock.sleep(30)
 
     assert gateway.get("/a", secret, {"X-Request-Id": "r"}).status == 402
     assert not gateway.billed()
+
+
+def test_a_retry_is_billed_although_the_first_proxy_died_between_ticket_and_hold(gateway, store):
+    gateway.site()
+    _, secret = gateway.key(free_tier_limit=1)
+    store.down = lambda _, request: "allowances#" in str(request) and die()
+    with pytest.raises(Killed):
+        gateway.get("/a", secret, {"X-Request-Id": "r"})
+    store.down = lambda *_: False
+
+    charges = [charge(gateway.get("/a", secret, {"X-Request-Id": name})) for name in "rrs"]
+
+    assert (charges, len(gateway.billed())) == (["free", "free", "billable"], 2)
+
+
+def test_a_request_whose_hold_stalls_is_not_charged_beside_its_retry(gateway, store):
+    def retry_meanwhile(_, request):
+        if "allowances#" in str(request):
+            store.down = lambda *_: False
+            retries.append(gateway.get("/a", secret, {"X-Request-Id": "r"}))
+
+    gateway.site()
+    retries, (_, secret) = [], gateway.key(free_tier_limit=2)
+    gateway.start(2)
+    store.down = retry_meanwhile
+
+    first = gateway.get("/a", secret, {"X-Request-Id": "r"})
+
+    assert [charge(reply) for reply in (first, *retries)] == ["none", "free"]
+    assert charge(gateway.get("/b", secret)) == "free"
 
 
 def test_a_cap_counts_a_crawl_whose_proxy_died_before_adding_it_up(gateway, world, store):

@@ -7,6 +7,7 @@ attempts fail.
 from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from sekisho.core import jsontext
 from sekisho.core.ids import digest, new_id
@@ -34,6 +35,7 @@ class Ticket(Sale, frozen=True, kw_only=True):
     """One that `needs_hold` is written beside its hold, and is void if that hold is refused."""
 
     serial: str
+    issued_at: int
     needs_hold: bool
     used_at: int = 0
 
@@ -50,10 +52,11 @@ class Tickets:
     def issue(self, name: str, sale: Sale, needs_hold: bool) -> Ticket | None:
         """Returns the earlier request's ticket instead, if there is one."""
         now, serial = int(self._clock.time()), new_id("ticket")
-        fields = {"serial": serial, "needs_hold": needs_hold, "expires": now + TICKET_S}
+        ticket = Ticket(**asdict(sale), serial=serial, issued_at=now, needs_hold=needs_hold)
+        fields = to_item(ticket) | {"expires": now + TICKET_S}
         # DynamoDB deletes expired items days late.
         vacant = f"{ABSENT} OR #expires <= :now"
-        put = Put(_key(name), to_item(sale) | fields, when=vacant, values={"now": now})
+        put = Put(_key(name), fields, when=vacant, values={"now": now})
         earlier = self._table.write(put).item
         return from_item(earlier, Ticket) if earlier and earlier["serial"] != serial else None
 
@@ -68,7 +71,7 @@ class Tickets:
         written = self._table.write(
             Delete(
                 _key(name),
-                when="#crawl_id = :id AND (attribute_not_exists(#used_at) OR #used_at < :after)",
+                when="#crawl_id = :id AND #used_at <= :after",
                 values={"id": crawl_id, "after": int(unless_used_after)},
             )
         )

@@ -16,6 +16,9 @@ from sekisho.ledger.entries import Source
 
 _IN_FLIGHT_S = 35  # no request lasts longer, so an older hold is a dead proxy's
 _RECOUNT_S = 300
+# A request gives up a hold that came this long after its ticket, so that a repeat, a little later
+# by any clock, may clear away a ticket that still has no hold.
+_LATE_HOLD_S, _VOID_TICKET_S = 5, 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +111,11 @@ class Reservations:
                 self._allowances.give_back(hold)
             return Reservation(earlier, ticket)
         if not full:
-            return Reservation(sale, ticket, hold)
+            reservation = Reservation(sale, ticket, hold)
+            if ticket and self._clock.time() > now + _LATE_HOLD_S:
+                self.cancel(reservation)
+                raise Unavailable("the hold came too late for its ticket")
+            return reservation
         if ticket:
             self._tickets.withdraw(ticket, sale.crawl_id)
         self._settled[key.id, month] = full.settled
@@ -119,10 +126,11 @@ class Reservations:
         earlier = reservation.sale
         if not isinstance(earlier, Ticket) or earlier.used_at or not earlier.needs_hold:
             return reservation
+        overdue = self._clock.time() > earlier.issued_at + _VOID_TICKET_S
         allowance = self._allowances.of_key(earlier.key_id, self._calendar.month(earlier.at))
         if allowance.has_hold(earlier.crawl_id, earlier.price_micro_yen):
             return reservation
-        if self._clock.time() > earlier.at.timestamp() + _IN_FLIGHT_S:
+        if overdue:
             self._tickets.withdraw(reservation.ticket, earlier.crawl_id)
         elif last_try:
             raise Unavailable("an earlier request with this id is still undecided")
