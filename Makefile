@@ -35,10 +35,7 @@ lock: $(INSTALLED)
 	$(COMPILE) $(LAMBDA) > shared/requirements.txt
 	$(COMPILE) $(LAMBDA) --extra card | grep -vxFf shared/requirements.txt > functions/card/requirements.txt
 
-template.yaml: $(wildcard template.parts/*.yaml)
-	$(PYTHON) template.parts/join.py
-
-$(INSTALLED): pyproject.toml constraints.txt | template.yaml
+$(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
