@@ -75,9 +75,18 @@ def test_a_suspended_site_stops_being_served(gateway, world):
     assert len(gateway.billed()) == 1
 
 
-def test_reading_sites_and_keys_again_happens_beside_the_fetch(gateway, world, store):
+@pytest.mark.parametrize(("origin_s", "calls_first"), [(0.03, 0), (0.001, 6)])
+def test_the_slower_of_the_origin_and_the_tables_is_asked_first(
+    gateway, world, store, origin_s, calls_first
+):
     calls_before_fetch = []
-    gateway.site(app=lambda _: calls_before_fetch.append(len(store.calls)) or Reply(200, {}, b"."))
+
+    def page(_):
+        calls_before_fetch.append(len(store.calls))
+        world.clock.sleep(origin_s)
+        return Reply(200, {}, b".")
+
+    gateway.site(app=page)
     _, secret = gateway.key()
     gateway.get(key=secret)
 
@@ -85,7 +94,7 @@ def test_reading_sites_and_keys_again_happens_beside_the_fetch(gateway, world, s
     store.calls.clear()
     gateway.get(key=secret)
 
-    assert (calls_before_fetch[1:], store.calls.count("get_item")) == ([0], 2)
+    assert (calls_before_fetch[1:], store.calls.count("get_item")) == ([calls_first], 2)
 
 
 def test_a_busy_crawlers_site_and_key_are_read_again_before_they_go_stale(gateway, world, store):

@@ -1,5 +1,6 @@
 """From Lambda's calling convention to ours: an event and a deadline."""
 
+import gc
 import os
 from collections.abc import Callable
 from functools import cache
@@ -29,4 +30,5 @@ def entry_point(connect: Callable[[Runtime], Handler]) -> Callable[[Event, "Lamb
 
     if "AWS_LAMBDA_RUNTIME_API" in os.environ:
         connected()  # during Lambda's init phase, the only time an extension can register
+        gc.freeze()  # what is loaded by now lives for good, so no request should wait to scan it
     return handler

@@ -118,6 +118,9 @@ class CheckedFetch:
     def _fetch(self) -> Page:
         visit, plan, origins = self._visit, self._plan, self._services.origins
         request = request_for(visit, plan.site.origin, plan.path)
+        if origins.is_quick(request):  # the slower of the two goes first
+            self._start_checks()
+            self._store.let_requests_leave()
         if plan.path == paths.ROBOTS and plan.site.policy is Policy.PAYWALL and visit.safe:
             plain = licence.asking_for_plain_text(request)
             robots = origins.fetch(plain, self._deadline, self._start_checks).reply

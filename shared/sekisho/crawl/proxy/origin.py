@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 from sekisho.core.clock import Deadline
 from sekisho.core.errors import Unavailable
@@ -14,6 +15,7 @@ from sekisho.crawl.proxy.visit import KEY_HEADER, Visit
 
 MAX_INLINE_BYTES = 4_500_000  # in base64, with room for headers, that fills Lambda's 6 MiB
 MAX_BODY_BYTES = 128 * 2**20
+_QUICK_S = 0.004
 LINK_LIFETIME_S = 300
 
 _HOP_BY_HOP = frozenset(
@@ -80,6 +82,11 @@ def request_for(visit: Visit, origin: str, path: str) -> Request:
 class Origins:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
+        self._quick: set[str] = set()
+
+    def is_quick(self, request: Request) -> bool:
+        """Whether this origin last answered sooner than our own tables do."""
+        return urlsplit(request.url).netloc in self._quick
 
     def fetch(self, request: Request, deadline: Deadline, meanwhile: Callable[[], object]) -> Page:
         """Header names come back in lower case. Raises `Refusal`."""
@@ -138,10 +145,13 @@ class Origins:
     def _send(
         self, request: Request, deadline: Deadline, meanwhile: Callable[[], object] | None
     ) -> Reply:
+        quick_until = self._runtime.clock.deadline(_QUICK_S)
         with self._runtime.http.stream(
             request, timeout_s=deadline.remaining_s, max_bytes=MAX_BODY_BYTES, meanwhile=meanwhile
         ) as (reply, chunks):
             body = b"".join(chunks)
+        note = self._quick.discard if quick_until.passed else self._quick.add
+        note(urlsplit(request.url).netloc)
         return Reply(reply.status, _passed_back(reply.headers, request.method), body)
 
 

@@ -1,6 +1,7 @@
 """Calls to our own tables, made beside a request and never waited for long."""
 
 from collections.abc import Callable
+from concurrent import futures
 from concurrent.futures import CancelledError, Future
 from typing import Any, TypeVar
 
@@ -10,6 +11,7 @@ from sekisho.core.runtime import Runtime
 
 PATIENCE_S = 5
 _THREADS = 16
+_TO_SEND_S = 0.003
 
 Result = TypeVar("Result")
 
@@ -17,11 +19,17 @@ Result = TypeVar("Result")
 class StoreCalls:
     def __init__(self, runtime: Runtime) -> None:
         self._threads = runtime.threads(_THREADS)
+        self._latest: list[Future[Any]] = []
         self._clock = runtime.clock
         self._telemetry = runtime.telemetry
 
     def start(self, work: Callable[..., Result], *arguments: Any) -> Future[Result]:
-        return self._threads.submit(work, *arguments)
+        self._latest = [call := self._threads.submit(work, *arguments)]
+        return call
+
+    def let_requests_leave(self) -> None:
+        """Stand aside for the calls just started: one thread runs Python at a time."""
+        futures.wait(self._latest, _TO_SEND_S)
 
     def deadline(self) -> Deadline:
         return self._clock.deadline(PATIENCE_S)
