@@ -1597,6 +1597,9 @@ Resources:
           CRAWL_PRICE_JPY: !Ref CrawlPriceJpy
           CRAWL_MULTIPLIERS: !Ref CrawlMultipliers
           PUBLISHER_SHARE_PERCENT: !Ref PublisherSharePercent
+          # glibc would hand each large page's buffers back to the kernel, and fault them in again.
+          MALLOC_MMAP_THRESHOLD_: "33554432"
+          MALLOC_TRIM_THRESHOLD_: "67108864"
           UNKEYED_RPM: !Ref UnkeyedRequestsPerMinute
           SIGNATURE_LIFETIME_S: !Ref SignatureLifetimeSeconds
       Policies:

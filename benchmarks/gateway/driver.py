@@ -46,6 +46,7 @@ def environment(address: str, handler: str) -> dict[str, str]:
         "AWS_DEFAULT_REGION": "ap-northeast-1",
         "AWS_CONFIG_FILE": os.devnull,
         "AWS_EC2_METADATA_DISABLED": "true",
+        **_allocator_settings(),
         "STACK_NAME": "bench",
         "ALLOW_LOOPBACK": "true",
         "BILLING_TIME_ZONE": "Asia/Tokyo",
@@ -58,6 +59,15 @@ def environment(address: str, handler: str) -> dict[str, str]:
         "UNKEYED_RPM": "100",
         "SIGNATURE_LIFETIME_S": "600",
     }
+
+
+def _allocator_settings() -> dict[str, str]:
+    """The template's, for the rivals and the plain fetch too."""
+    from sekisho.sandbox.deploy import read_template
+
+    proxy = read_template()["Resources"]["ProxyFunction"]["Properties"]
+    variables = proxy["Environment"]["Variables"]
+    return {name: value for name, value in variables.items() if name.startswith("MALLOC_")}
 
 
 def beyond_the_origin_ms(address: str, case: Case) -> list[float]:
