@@ -6,7 +6,6 @@ Prices are written out here, not taken from the product, so that both cannot be 
 from collections import Counter, defaultdict
 
 from sekisho.feed.audit import audit_vouchers
-
 from sekisho.ledger.audit import audit
 from tests.simulation.run import CAP_MICRO_YEN, FREE_TIER
 

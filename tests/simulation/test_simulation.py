@@ -1,8 +1,8 @@
 import pytest
-from sekisho.feed.tasks import Tasks
 
 from sekisho.core.writes import Put
 from sekisho.crawl.reconciling import Reconciler
+from sekisho.feed.tasks import Tasks
 from sekisho.ledger import storage
 from tests.simulation.faults import Fault
 from tests.simulation.scenarios import random_history, with_one_fault
