@@ -24,7 +24,7 @@ def test_a_wheel_and_a_git_url_each_run_the_demo_from_another_folder(tmp_path):
     run(pip, "wheel", "--no-deps", PROJECT, cwd=tmp_path)
     (wheel,) = tmp_path.glob("sekisho-*.whl")
 
-    for source in (wheel.as_uri(), f"git+{PROJECT.as_uri()}"):
+    for source in (wheel.as_uri(), f"git+file://localhost{PROJECT}"):
         run(pip, "install", f"sekisho[local] @ {source}", cwd=tmp_path)
         assert "The books balance." in run(sekisho, "demo", cwd=tmp_path)
         run(pip, "uninstall", "--yes", "sekisho", cwd=tmp_path)

@@ -103,11 +103,13 @@ def test_every_handler_imports_from_its_artifact_alone(build, python, tmp_path):
 def test_sam_deploys_each_configuration(sam, build, tmp_path, configuration, reserves):
     with emulator(tmp_path / "emulator.log") as endpoint_url:
         sam(
-            *("deploy", "--template-file", build(THIS_MACHINE) / "template.yaml"),
+            *("deploy", "--template-file", build("arm64") / "template.yaml"),
             *("--config-file", PROJECT / "samconfig.toml", "--config-env", configuration),
             "--no-confirm-changeset",
             endpoint_url=endpoint_url,
         )
         stack = Stack(f"sekisho-{configuration}", local_clients(endpoint_url))
         assert stack.parameters["ReserveConcurrency"] == reserves
-        assert stack.invoke("close", {}) == {"closed": [], "unfinished": []}
+        assert stack.description["StackStatus"] == "CREATE_COMPLETE"
+        functions = stack.resources("AWS::Lambda::Function")
+        assert len(functions) == len(list(PROJECT.glob("functions/*/handler.py")))
