@@ -7,6 +7,7 @@ import re
 
 import pytest
 
+from sekisho.core.errors import Unavailable
 from sekisho.core.queue import Queue
 from sekisho.core.telemetry import NAMESPACE
 from sekisho.sandbox.deploy import PROJECT, read_template
@@ -139,3 +140,17 @@ def test_a_dead_letter_is_shown_and_sent_back_to_its_own_queue(deployment, sekis
     (message,) = source.receive(1, wait_s=0)
     source.delete([message])
     assert (json.loads(message.body), dead.depth()) == ({"task": "関所"}, 0)
+
+
+def test_a_missing_aws_profile_is_named_without_a_traceback(sekisho, monkeypatch):
+    monkeypatch.setenv("AWS_PROFILE", "no-such-profile")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:0")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    said = sekisho("status", "--stack", "any", status=1).stderr
+    assert said == "sekisho: The config profile (no-such-profile) could not be found\n"
+
+
+def test_a_misspelt_time_zone_is_named(world):
+    world.settings["BILLING_TIME_ZONE"] = "Asia/Tokio"
+    with pytest.raises(Unavailable, match="BillingTimeZone Asia/Tokio"):
+        world.invoke("close")

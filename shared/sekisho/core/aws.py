@@ -49,7 +49,7 @@ class Clients:
     def custom(self, service: str, **config: Any) -> Client:
         """A new client, with botocore `Config` values that replace the defaults."""
         config = _SERVICE_CONFIG.get(service, {}) | config
-        with self._lock:  # a session is not thread-safe, though its clients are
+        with self._lock, aws_errors():  # a session is not thread-safe, though its clients are
             client = self.session.create_client(
                 service, endpoint_url=self._endpoint_url, config=_CONFIG.merge(Config(**config))
             )

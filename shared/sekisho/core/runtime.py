@@ -5,12 +5,13 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from sekisho.core.aws import Clients
 from sekisho.core.bucket import Bucket
 from sekisho.core.calendar import Calendar
 from sekisho.core.clock import Clock
+from sekisho.core.errors import Unavailable
 from sekisho.core.network import guarded_pool
 from sekisho.core.outbound import Outbound
 from sekisho.core.queue import Queue
@@ -56,4 +57,8 @@ class Runtime:
 
     @cached_property
     def calendar(self) -> Calendar:
-        return Calendar(ZoneInfo(self.settings.text("BILLING_TIME_ZONE")))
+        name = self.settings.text("BILLING_TIME_ZONE")
+        try:
+            return Calendar(ZoneInfo(name))
+        except ZoneInfoNotFoundError:
+            raise Unavailable(f"BillingTimeZone {name} is not a zone such as Asia/Tokyo") from None
