@@ -5,6 +5,7 @@ Both record every result that reaches them, repeats included, so that a repeat c
 
 import re
 import threading
+from abc import ABC, abstractmethod
 from collections import defaultdict, deque
 from enum import Enum, auto
 from typing import Any, NamedTuple
@@ -34,7 +35,7 @@ class Arrival(NamedTuple):
     at: float
 
 
-class _Desk:
+class _Desk(ABC):
     """What the two have in common. A task is handed out once for each time that it is offered."""
 
     def __init__(self, clock: Clock | None = None, token: str = SAMPLE_TOKEN) -> None:
@@ -73,8 +74,8 @@ class _Desk:
             most = max(most, last - first + 1)
         return most
 
-    def _answer(self, request: Request) -> Reply:
-        raise NotImplementedError
+    @abstractmethod
+    def _answer(self, request: Request) -> Reply: ...
 
     def _hand_out(self, limit: int) -> list[Any]:
         return [self.waiting.popleft() for _ in range(min(limit, len(self.waiting)))]
