@@ -19,9 +19,9 @@ class HangUp(Exception):
 
 
 @contextmanager
-def serve(app: App, port: int = 0) -> Iterator[str]:
+def serve(app: App) -> Iterator[str]:
     """Serve `app` until the block ends, and give its URL."""
-    with _Server(app, port) as server:
+    with _Server(app) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
             yield server.url
@@ -39,8 +39,8 @@ def free_port() -> int:
 class _Server(ThreadingHTTPServer):
     request_queue_size = 512
 
-    def __init__(self, app: App, port: int) -> None:
-        super().__init__((LOOPBACK, port), _Connection)
+    def __init__(self, app: App) -> None:
+        super().__init__((LOOPBACK, 0), _Connection)
         self.app = app
         self.url = f"http://{LOOPBACK}:{self.server_port}"
 
