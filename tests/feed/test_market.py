@@ -28,6 +28,14 @@ def test_a_country_is_the_same_however_it_is_written(region):
         ("Cote d'Ivoire", None, Market("CI", "fr")),
         ("Viet Nam", None, Market("VN", "vi")),
         ("TW", None, Market("TW", "zh-Hant")),
+        ("BA", None, Market("BA", "bs")),
+        ("米国", None, Market("US", "en")),
+        ("FR-CA", None, Market("CA", "fr-CA")),
+        ("de-TH", None, Market("TH", "de-TH")),
+        ("DE", "de", Market("DE", "de")),
+        ("JP", "FR", Market("JP", "fr")),
+        ("EG", "ar_AR", Market("EG", "ar-AR")),
+        ("AR", "Arabic", Market("AR", "ar")),
         ("NO", "Norwegian", Market("NO", "no")),
         ("fr-CA", None, Market("CA", "fr-CA")),
         ("th-TH", "EN", Market("TH", "en")),
@@ -63,6 +71,20 @@ def test_every_country_works_by_code_and_by_name():
 def test_what_is_not_a_country_is_refused(region):
     with pytest.raises(UnknownRegion, match="not a country"):
         market_for(region, None)
+
+
+@pytest.mark.parametrize("region", ["DE-BY", "ES-MD", "CA-NL", "kr-KR"])
+def test_a_province_or_a_doubled_country_code_is_not_read_as_a_locale(region):
+    with pytest.raises(UnknownRegion):
+        market_for(region, None)
+
+
+@pytest.mark.parametrize(
+    ("region", "language"), [("KR", "kr"), ("Taiwan", "TW"), ("UK", "uk"), ("KR", "kr-KR")]
+)
+def test_a_countrys_code_is_not_taken_for_a_language_that_is_foreign_to_it(region, language):
+    with pytest.raises(Invalid, match="country's code"):
+        market_for(region, language)
 
 
 def test_an_unknown_language_is_not_blamed_on_the_region():

@@ -10,7 +10,7 @@ from functools import cache
 import msgspec
 from babel import Locale
 from babel.core import get_global, parse_locale
-from babel.languages import get_official_languages
+from babel.languages import get_official_languages, get_territory_language_info
 from babel.numbers import get_territory_currencies
 
 from sekisho.core.errors import Invalid
@@ -41,6 +41,8 @@ _OTHER_NAMES = {
     "UAE": "AE",
     "United States of America": "US",
     "アメリカ": "US",
+    "米国": "US",
+    "英国": "GB",
     "香港": "HK",
 }
 
@@ -79,6 +81,8 @@ def market_for(region: str | None, language: str | None) -> Market:
     country, implied = _country(region) if region else ("", "")
     if not language:
         return Market(country, implied)
+    if _is_country_code_as_language(language, country):
+        raise Invalid(f"{language[:40]!r} is the country's code; write the language's code or name")
     if not (tag := _language_tag(language) or _languages().get(_folded(language))):
         raise Invalid(f"{language[:40]!r} is not a language; write it like th, pt-BR or Thai")
     return Market(country, tag)
@@ -88,16 +92,40 @@ def _country(text: str) -> tuple[str, str]:
     """The country, and the language to use there unless the task names one."""
     if country := _countries().get(_folded(text)):
         return country, _local_language(country)
-    if (tag := _language_tag(text)) and (country := _countries().get(_territory(tag).lower())):
+    tag = _language_tag(text)
+    country = _countries().get(_territory(tag).lower()) if tag else None
+    if country and not (_is_province(text, country) or _is_country_code_as_language(text, country)):
         return country, tag
     raise UnknownRegion(f"{text[:40]!r} is not a country; write it like TH, th-TH or Thailand")
 
 
+def _is_country_code_as_language(text: str, country: str) -> bool:
+    """Such as `kr` for Korean, which would get an answer in Kanuri."""
+    code = _first_subtag(text)
+    return len(code) == 2 and _countries().get(code) == country and not _is_spoken(code, country)
+
+
+def _is_province(text: str, country: str) -> bool:
+    """Their codes look like locales: DE-BY is Bavaria, not German as it is spoken in Belarus."""
+    code = _first_subtag(text)
+    return text.isupper() and code in _countries() and not _is_spoken(code, country)
+
+
+def _is_spoken(language: str, country: str) -> bool:
+    return language in map(_first_subtag, get_territory_language_info(country))
+
+
+def _first_subtag(tag: str) -> str:
+    return re.split("[-_]", tag.lower())[0]
+
+
 def _local_language(country: str) -> str:
     """The most widely used official language, or else the country's likeliest one."""
-    likeliest = get_global("likely_subtags").get(f"und_{country}", "en").partition("_")[0]
-    candidates = (*get_official_languages(country, de_facto=True), likeliest, "en")
-    return next(tag for each in candidates if (tag := _language_tag(each)))
+    likeliest = _first_subtag(get_global("likely_subtags").get(f"und_{country}", "en"))
+    official = get_official_languages(country, de_facto=True)
+    # Where a language is official in two scripts, the plain tag is the usual one.
+    plain = (each for each in official if "_" not in each or _first_subtag(each) not in official)
+    return next(tag for each in (*plain, likeliest, "en") if (tag := _language_tag(each)))
 
 
 def _language_tag(text: str) -> str:
