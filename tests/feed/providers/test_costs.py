@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sekisho.core.messages import Reply
 from sekisho.feed.providers.costs import price_lists
 from sekisho.feed.providers.routes import Platform, Price
 from sekisho.sandbox.samples.provider import Behaviour
 from tests.support.asking import Bench, route
-from tests.support.provider_bodies import response, said, searched
+from tests.support.provider_bodies import completion, response, said, searched
 
 PRICE = Price(Decimal(2), Decimal(10))
 
@@ -70,6 +71,36 @@ def test_a_reply_that_was_lost_makes_the_cost_unknown(bench):
     answer = bench.ask(route(model="gpt-6-luna"))
 
     assert answer.text and answer.cost_micro_usd is None
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        Reply(200, [], b'{"output": [{"type": "mess'),
+        response(searched("failed"), said("Sorry."), usage=None),
+        response(said("Ye"), status="incomplete", usage=None),
+    ],
+    ids=["unreadable", "discarded", "cut off"],
+)
+def test_a_useless_reply_without_token_counts_makes_the_cost_unknown(bench, first):
+    outcome = bench.replying(first, response(said("Yes."))).ask(route(price=PRICE))
+
+    assert outcome.cost_micro_usd is None
+
+
+@pytest.mark.parametrize(
+    ("is_byok", "upstream_usd", "micro_usd"),
+    [(False, 0.02, 1000), (True, 0.02, 21_000), (True, None, None)],
+)
+def test_openrouters_charge_includes_what_a_vendors_own_key_paid(
+    bench, is_byok, upstream_usd, micro_usd
+):
+    details = {"upstream_inference_cost": upstream_usd}
+    usage = {"prompt_tokens": 9, "cost": 0.001, "is_byok": is_byok, "cost_details": details}
+
+    answer = bench.replying(completion("Yes.") | {"usage": usage}).ask(route("openai_compatible"))
+
+    assert answer.cost_micro_usd == micro_usd
 
 
 @given(st.integers(1, 10**7), st.integers(0, 10**7), st.integers(0, 10**6))

@@ -78,6 +78,12 @@ def test_a_recorded_answer_has_its_cost(replay, name, micro_usd):
     assert replay(name).cost_micro_usd == micro_usd
 
 
+def test_the_markers_in_openrouters_text_lead_to_their_references(replay):
+    references = replay("openrouter-sonar-citations").references
+
+    assert [each.number for each in references] == [1, 2, 3, 4, 5, None, None, 8, None, None]
+
+
 def test_the_recorded_pause_is_sent_back_whole(replay, bench, recorded):
     answer = replay("anthropic-pause-turn", message(block("Done.")))
 

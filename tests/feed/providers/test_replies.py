@@ -43,6 +43,7 @@ def incomplete(reason, *output):
         ("deepseek", completion("Yes.", reasoning_content="Hm")),
         ("deepseek", Reply(200, [], b"\n\n\n" + Reply.of_json(200, completion("Yes.")).body)),
         ("openai_compatible", completion("<think>Hm</think>\n\nYes.")),
+        ("openai_compatible", completion("Hm, so...</think>Yes.")),
         ("openai_compatible", completion([{"type": "text", "text": "Yes."}], None)),
         ("bedrock", conversed({"text": "Hm"}, {"toolUse": {"name": "x"}}, {"text": "Yes."})),
         ("bedrock", conversed({"text": "Ye"}, {"citationsContent": {"content": [{"text": "s."}]}})),
@@ -75,6 +76,13 @@ def test_only_the_final_answer_is_the_text(bench, platform, body):
         ("gemini", {"promptFeedback": {"blockReason": "OTHER"}}, "refused", 1),
         ("gemini", generated({"text": "Ye"}, finishReason="RECITATION"), "refused", 1),
         ("gemini", generated({"text": "Ye"}, finishReason="CONTINUATION"), "provider_error", 1),
+        ("gemini", {}, "provider_error", 3),
+        (
+            "gemini",
+            interaction({"type": "model_output", "error": {"code": 13}}),
+            "provider_error",
+            3,
+        ),
         ("gemini", interaction(status="budget_exceeded"), "provider_error", 1),
         (
             "gemini",
@@ -86,6 +94,7 @@ def test_only_the_final_answer_is_the_text(bench, platform, body):
         ("openai_compatible", completion(None, refusal="No."), "refused", 1),
         ("openai_compatible", completion("<think>Hm"), "empty_answer", 1),
         ("openai_compatible", {"error": {"code": 402}}, "quota_exhausted", 1),
+        ("openai_compatible", {"error": "Internal Server Error"}, "provider_error", 3),
         ("openai_compatible", Reply(200, [], b"<html>Bad gateway"), "provider_error", 3),
         ("bedrock", conversed({"text": "No."}, stop_reason="guardrail_intervened"), "refused", 1),
         ("bedrock", conversed(NOVA_FAILED, {"text": "Sorry."}), "provider_error", 3),
@@ -95,6 +104,20 @@ def test_a_failure_inside_a_200_is_a_failure(bench, platform, body, code, calls)
     failure = bench.replying(body).ask(route(platform))
 
     assert (failure.code, failure.calls) == (code, calls)
+
+
+@pytest.mark.parametrize("text", ["Use <think> and </think>.", "It ends with `</think>`."])
+def test_an_answer_about_think_tags_is_left_whole(bench, text):
+    assert bench.replying(completion(text)).ask(route("openai_compatible")).text == text
+
+
+def test_cited_text_before_a_later_search_is_part_of_a_bedrock_answer(bench):
+    cited = {"citationsContent": {"citations": [{"location": {"web": PAGE}}]}}
+    body = conversed({"text": "First."}, cited, {"toolUse": {"name": "x"}}, {"text": "Second."})
+
+    answer = bench.replying(body).ask(route("bedrock"))
+
+    assert (answer.text, len(answer.references)) == ("First.\n\nSecond.", 1)
 
 
 def test_a_pause_is_resumed_with_its_content_unchanged(bench):

@@ -81,6 +81,22 @@ def test_bedrock_without_a_key_signs_with_the_role_in_the_models_own_geography(b
 
 
 @pytest.mark.parametrize(
+    ("model", "region"),
+    [
+        ("jp.anthropic.a-model", "ap-northeast-1"),
+        ("global.anthropic.a-model", "ap-northeast-1"),
+        ("au.anthropic.a-model", "ap-southeast-2"),
+        ("eu.anthropic.a-model", "eu-central-1"),
+        ("arn:aws:bedrock:us-west-2:123456789012:application-inference-profile/a", "us-west-2"),
+    ],
+)
+def test_bedrock_is_called_in_a_region_that_serves_the_model(bench, model, region):
+    bench.web.hosts[f"bedrock-runtime.{region}.amazonaws.com"] = bench.sample
+
+    assert bench.ask(route("bedrock", model=model, base_url="")).model_used == model
+
+
+@pytest.mark.parametrize(
     ("fields", "cause"),
     [
         ({"platform": "openai_compatible"}, "needs a base_url"),

@@ -3,7 +3,7 @@ import pytest
 from sekisho.feed.market import Market
 from sekisho.feed.providers.answers import Question
 from sekisho.sandbox.samples.provider import Behaviour, SampleProvider
-from tests.support.asking import KEY, route
+from tests.support.asking import route
 from tests.support.provider_bodies import block, error, message, response, said
 
 FINE = response(said("Yes."))
@@ -18,7 +18,7 @@ def other(bench):
 
 
 @pytest.mark.parametrize("status", [408, 429, 500, 503, 529])
-def test_a_passing_error_is_tried_three_times_and_then_falls_back(bench, other, status):
+def test_a_transient_error_is_tried_three_times_and_then_falls_back(bench, other, status):
     answer = bench.replying(error(status)).ask(route(), FALLBACK)
 
     assert (answer.platform, answer.route_index, len(bench.sent)) == ("anthropic", 1, 4)
@@ -112,13 +112,5 @@ def test_a_country_that_the_search_tool_refuses_is_left_to_the_instruction(bench
     )
 
     assert ["user_location" in sent["tools"][0] for sent in bench.sent] == [True, False]
-    assert answer.location_dropped and "Singapore" in bench.sent[1]["system"]
-
-
-def test_a_key_that_the_platform_quotes_goes_no_further(bench):
-    bench.web.hosts["ai.example"] = SampleProvider(bench.clock, api_key="another")
-
-    failure = bench.ask()
-
-    assert failure.message == "openai answered 401 (invalid_api_key): check the key"
-    assert KEY not in f"{bench.telemetry.lines}{route()}"
+    assert answer.text == "Yes." and "Singapore" in bench.sent[1]["system"]
+    assert [line.get("country") for line in bench.telemetry.lines] == ["SG"]

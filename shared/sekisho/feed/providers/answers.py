@@ -70,7 +70,6 @@ class Answer(msgspec.Struct, frozen=True, kw_only=True):
     platform: Platform
     route_index: int = 0
     cost_micro_usd: int | None = None
-    location_dropped: bool = False  # the search tool refused the country; the instruction stayed
 
 
 class Failure(msgspec.Struct, frozen=True):

@@ -1,7 +1,6 @@
 """Anthropic's Messages API."""
 
-from functools import partial
-from itertools import groupby
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -10,8 +9,9 @@ from msgspec import Raw, Struct, field
 from sekisho.core.messages import Reply
 from sekisho.feed.providers import faults
 from sekisho.feed.providers.answers import Question, Reference, Usage
+from sekisho.feed.providers.calls import Call, Count, Reading, answer_passages, parsed, post
+from sekisho.feed.providers.error_replies import fault_inside_200
 from sekisho.feed.providers.faults import Fault
-from sekisho.feed.providers.readings import Call, Count, Reading, embedded, parsed, post
 from sekisho.feed.providers.routes import Route
 
 _VERSION = "2026-10-21"
@@ -32,8 +32,11 @@ class _Block(Struct):
     content: Any = None  # of a search: a list of pages, or an object if it failed
 
 
-class _Details(Struct):
+class _ToolUse(Struct):
     web_search_requests: Count = 0
+
+
+class _StopDetails(Struct):
     category: str = "refusal"
 
 
@@ -42,14 +45,14 @@ class _Usage(Struct):
     output_tokens: Count = 0
     cache_creation_input_tokens: Count = 0
     cache_read_input_tokens: Count = 0
-    server_tool_use: _Details = field(default_factory=_Details)
+    server_tool_use: _ToolUse = field(default_factory=_ToolUse)
 
 
 class _Message(Struct):
     model: str = ""
     content: list[_Block] = []
     stop_reason: str = ""
-    stop_details: _Details = field(default_factory=_Details)
+    stop_details: _StopDetails = field(default_factory=_StopDetails)
     usage: _Usage = field(default_factory=_Usage)
     error: Any = None
 
@@ -72,30 +75,32 @@ def call(route: Route, question: Question, country: str) -> Call:
         "max_tokens": route.max_output_tokens or _MAX_TOKENS,
         "tools": [search] if route.searches else None,
     }
-    return _turn(route, fields, [], [])
+    return _Turn(route, fields, [], []).call()
 
 
-def _turn(route: Route, fields: dict[str, Any], said: list[Raw], earlier: list[_Block]) -> Call:
-    """`said` and `earlier` are the blocks before a pause: as they came, and as we read them."""
-    turns = [*fields["messages"], *([{"role": "assistant", "content": said}] if said else [])]
-    request = post(route, "/messages", fields | {"messages": turns}, anthropic_version=_VERSION)
-    return Call(request, partial(_read, route, fields, said, earlier))
+@dataclass(frozen=True)
+class _Turn:
+    """The assistant's turn, which takes more than one request if the platform pauses it."""
 
+    route: Route
+    fields: dict[str, Any]
+    verbatim: list[Raw]  # the blocks before the pause, as they came
+    blocks: list[_Block]  # the same, as we read them
 
-def _read(
-    route: Route, fields: dict[str, Any], said: list[Raw], earlier: list[_Block], reply: Reply
-) -> Reading:
-    message = parsed(reply, _Message)
-    blocks = earlier + message.content
-    passages = _passages(blocks)
-    text = "\n\n".join("".join(block.text for block in passage) for passage in passages)
-    cited = [each for passage in passages for block in passage for each in block.citations]
-    references = [Reference(citation.url, citation.title) for citation in cited]
-    usage = _usage(message.usage)
-    if message.stop_reason == "pause_turn" and message.content:
-        sequel = _turn(route, fields, said + _verbatim(reply), blocks)
-        return Reading(text, references, usage, message.model, None, sequel)
-    return Reading(text, references, usage, message.model, _fault(message, blocks, text))
+    def call(self) -> Call:
+        so_far = [{"role": "assistant", "content": self.verbatim}] if self.verbatim else []
+        fields = self.fields | {"messages": self.fields["messages"] + so_far}
+        return Call(post(self.route, "/messages", fields, anthropic_version=_VERSION), self._read)
+
+    def _read(self, reply: Reply) -> Reading:
+        message = parsed(reply, _Message)
+        blocks = self.blocks + message.content
+        text, references = _answer(blocks)
+        usage = _usage(message.usage)
+        if message.stop_reason == "pause_turn" and message.content:
+            resumed = _Turn(self.route, self.fields, self.verbatim + _verbatim(reply), blocks)
+            return Reading(text, references, usage, message.model, None, resumed.call())
+        return Reading(text, references, usage, message.model, _fault(message, blocks, text))
 
 
 def _verbatim(reply: Reply) -> list[Raw]:
@@ -103,18 +108,18 @@ def _verbatim(reply: Reply) -> list[Raw]:
     try:
         return msgspec.json.decode(reply.body, type=_Verbatim).content
     except ValueError:
-        raise faults.passing("paused with content that cannot be sent back") from None
+        raise faults.transient("paused with content that cannot be sent back") from None
 
 
-def _passages(blocks: list[_Block]) -> list[list[_Block]]:
-    """The text after the last search, and any before it that cites. The rest is narration."""
-    spoken = [block for block in blocks if "thinking" not in block.type]
-    runs = [list(run) for _, run in groupby(spoken, lambda block: block.type == "text")]
-    return [
-        run
-        for run in runs
-        if run[0].type == "text" and (run is runs[-1] or any(block.citations for block in run))
-    ]
+def _answer(blocks: list[_Block]) -> tuple[str, list[Reference]]:
+    passages = answer_passages(
+        [block for block in blocks if "thinking" not in block.type],
+        is_text=lambda block: block.type == "text",
+        cites=lambda block: block.citations,
+    )
+    text = "\n\n".join("".join(block.text for block in passage) for passage in passages)
+    cited = [each for passage in passages for block in passage for each in block.citations]
+    return text, [Reference(citation.url, citation.title) for citation in cited]
 
 
 def _usage(usage: _Usage) -> Usage:
@@ -128,9 +133,9 @@ def _usage(usage: _Usage) -> Usage:
 
 def _fault(message: _Message, blocks: list[_Block], text: str) -> Fault | None:
     if message.error:
-        return embedded(message.error)
+        return fault_inside_200(message.error)
     if not message.stop_reason:
-        return faults.passing("sent neither an answer nor a reason")
+        return faults.unexplained()
     if message.stop_reason == "refusal":
         return faults.refused(message.stop_details.category)
     if message.stop_reason not in ("end_turn", "stop_sequence"):

@@ -14,11 +14,19 @@ from sekisho.core.clock import Deadline
 from sekisho.core.messages import Request
 from sekisho.core.outbound import HttpError, NoReply
 from sekisho.core.runtime import Runtime
-from sekisho.feed.providers import anthropic, bedrock, chat, faults, gemini, responses
+from sekisho.feed.providers import (
+    anthropic,
+    bedrock,
+    chat,
+    error_replies,
+    faults,
+    gemini,
+    responses,
+)
 from sekisho.feed.providers.answers import Answer, ErrorCode, Failure, Question, Usage
+from sekisho.feed.providers.calls import Call, Reading
 from sekisho.feed.providers.costs import cost_micro_usd
 from sekisho.feed.providers.faults import Fault, Remedy
-from sekisho.feed.providers.readings import Call, Reading
 from sekisho.feed.providers.references import distinct
 from sekisho.feed.providers.routes import Platform, Route
 
@@ -59,25 +67,25 @@ class Providers:
         """
         inquiry = _Inquiry(self._runtime, question, before_call)
         telemetry, causes = self._runtime.telemetry, []
-        for place, route in enumerate(routes):
-            if place:
+        for index, route in enumerate(routes):
+            if index:
                 telemetry.count("ProviderFallbacks")
-            kept_s = deadline.remaining_s * _FALLBACK_SHARE if place + 1 < len(routes) else 0
+            kept_s = deadline.remaining_s * _FALLBACK_SHARE if index + 1 < len(routes) else 0
             try:
-                answer = inquiry.answer(self._placed(route), deadline.sooner_by(kept_s))
+                answer = inquiry.answer(self._with_aws_region(route), deadline.sooner_by(kept_s))
             except Fault as fault:
                 code = fault.code
                 causes.append(f"{route.platform} {fault.what}")
                 telemetry.warning("no answer", model=route.model, cause=causes[-1])
-                if fault.remedy is Remedy.FIX_ACCOUNT:
+                if fault.remedy is Remedy.FIX_SETUP:
                     telemetry.count("ProviderAccountProblems")
                 if fault.remedy not in (Remedy.RETRY, Remedy.FALLBACK):
                     break
             else:
-                return replace(answer, route_index=place)
+                return replace(answer, route_index=index)
         return Failure(code, "; then ".join(causes), inquiry.calls, inquiry.cost_micro_usd)
 
-    def _placed(self, route: Route) -> Route:
+    def _with_aws_region(self, route: Route) -> Route:
         if route.platform != Platform.BEDROCK or route.aws_region:
             return route
         own_region = self._runtime.aws.session.get_config_variable("region")
@@ -97,16 +105,8 @@ class _Inquiry:
 
     def answer(self, route: Route, deadline: Deadline) -> Answer:
         if route.needs_key and not route.api_key:
-            raise Fault(ErrorCode.PROVIDER_ERROR, "has no API key set", Remedy.FIX_ACCOUNT)
-        adapter, country = _ADAPTERS[route.platform], self.question.market.region
-        first, unplaced = (adapter(route, self.question, each) for each in (country, ""))
-        location_dropped = False
-        try:
-            reading = self._to_the_end(route, first, deadline)
-        except Fault as fault:
-            if fault.remedy is not Remedy.DROP_LOCATION or first.request == unplaced.request:
-                raise
-            reading, location_dropped = self._to_the_end(route, unplaced, deadline), True
+            raise faults.bad_setup("has no API key set")
+        reading = self._with_or_without_location(route, deadline)
         if _is_blank(reading.text):
             raise Fault(ErrorCode.EMPTY_ANSWER, "gave an empty answer")
         return Answer(
@@ -116,15 +116,29 @@ class _Inquiry:
             model_used=reading.model or route.model,
             platform=route.platform,
             cost_micro_usd=self.cost_micro_usd,
-            location_dropped=location_dropped,
         )
 
-    def _to_the_end(self, route: Route, call: Call, deadline: Deadline) -> Reading:
+    def _with_or_without_location(self, route: Route, deadline: Deadline) -> Reading:
+        """A search tool may refuse a valid country. The instruction still names it."""
+        adapter, country = _ADAPTERS[route.platform], self.question.market.region
+        located = adapter(route, self.question, country)
+        try:
+            return self._with_resumptions(route, located, deadline)
+        except Fault as fault:
+            anywhere = adapter(route, self.question, "")
+            if fault.remedy is not Remedy.DROP_LOCATION or anywhere.request == located.request:
+                raise
+        self.runtime.telemetry.warning(
+            "search refused a country", model=route.model, country=country
+        )
+        return self._with_resumptions(route, anywhere, deadline)
+
+    def _with_resumptions(self, route: Route, call: Call, deadline: Deadline) -> Reading:
         for _ in range(1 + MAX_RESUMPTIONS):
             reading = self._with_retries(route, call, deadline)
-            if not reading.sequel:
+            if not reading.resumption:
                 return reading
-            call = reading.sequel
+            call = reading.resumption
         raise Fault(
             ErrorCode.PROVIDER_ERROR, f"was still paused after {MAX_RESUMPTIONS} resumptions"
         )
@@ -157,8 +171,12 @@ class _Inquiry:
                 self.cost_micro_usd = None
             raise faults.of_transport(error) from None
         if not reply.ok:
-            raise faults.of_reply(reply, self.runtime.clock.time())
-        reading = call.read(reply)
+            raise error_replies.fault_of(reply, self.runtime.clock.time())
+        try:
+            reading = call.read(reply)
+        except Fault:  # it says nothing of its tokens, and may have been charged
+            self.cost_micro_usd = None
+            raise
         self._record(route, reading)
         if reading.fault:
             raise reading.fault
@@ -176,8 +194,6 @@ class _Inquiry:
         return Request(request.method, request.url, [*request.headers, credential], request.body)
 
     def _record(self, route: Route, reading: Reading) -> None:
-        if reading.fault and reading.usage == Usage():
-            return
         self.usages.append(reading.usage)
         cost = cost_micro_usd(route, reading.model or route.model, reading.usage)
         so_far = self.cost_micro_usd

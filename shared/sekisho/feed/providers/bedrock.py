@@ -1,6 +1,5 @@
 """Amazon Bedrock's Converse API."""
 
-from itertools import takewhile
 from typing import Any
 from urllib.parse import quote
 
@@ -11,16 +10,18 @@ from msgspec import Struct, field
 
 from sekisho.core.messages import Reply, Request
 from sekisho.feed.providers import faults
-from sekisho.feed.providers.answers import ErrorCode, Question, Reference, Usage
-from sekisho.feed.providers.faults import Fault, Remedy
-from sekisho.feed.providers.readings import Call, Count, Reading, parsed, post
+from sekisho.feed.providers.answers import Question, Reference, Usage
+from sekisho.feed.providers.calls import Call, Count, Reading, answer_passages, parsed, post
+from sekisho.feed.providers.faults import Fault
 from sekisho.feed.providers.routes import Route
 
-# A cross-region inference profile can be called only from within its own geography.
+# A cross-region inference profile can be called only from within its own geography. By the
+# profile's prefix: how that geography's regions begin, and which to call from outside it.
 _GEOGRAPHIES: dict[str, tuple[str | tuple[str, ...], str]] = {
     "us": ("us-", "us-east-1"),
     "eu": ("eu-", "eu-central-1"),
     "apac": ("ap-", "ap-northeast-1"),
+    "au": (("ap-southeast-2", "ap-southeast-4"), "ap-southeast-2"),
     "jp": (("ap-northeast-1", "ap-northeast-3"), "ap-northeast-1"),
 }
 
@@ -48,7 +49,7 @@ def signed(request: Request, region: str, session: Session) -> Request:
     """With the function's own role."""
     draft = AWSRequest(request.method, request.url, dict(request.headers), request.body)
     if not (credentials := session.get_credentials()):
-        raise Fault(ErrorCode.PROVIDER_ERROR, "has neither a key nor a role", Remedy.FIX_ACCOUNT)
+        raise faults.bad_setup("has neither a key nor a role")
     SigV4Auth(credentials.get_frozen_credentials(), "bedrock", region).add_auth(draft)
     return Request(request.method, request.url, draft.headers.items(), request.body)
 
@@ -102,25 +103,16 @@ class _Tokens(Struct, rename="camel"):
     cache_write_input_tokens: Count = 0
 
 
-class _Conversed(Struct, rename="camel"):
+class _Response(Struct, rename="camel"):
     stop_reason: str
     output: _Output = field(default_factory=_Output)
     usage: _Tokens = field(default_factory=_Tokens)
 
 
 def _read(reply: Reply) -> Reading:
-    conversed = parsed(reply, _Conversed)
-    blocks, tokens = conversed.output.message.content, conversed.usage
-    final = _after_searching(blocks)
-    text = "".join(
-        block.text + "".join(each.text for each in block.citations_content.content)
-        for block in final
-    )
-    cited = [
-        Reference(citation.location.web.url, citation.title or citation.location.web.domain)
-        for block in final
-        for citation in block.citations_content.citations
-    ]
+    response = parsed(reply, _Response)
+    blocks, tokens = response.output.message.content, response.usage
+    text, cited = _answer(blocks)
     results = [block.tool_result for block in blocks if block.tool_result]
     usage = Usage(
         tokens.input_tokens + tokens.cache_read_input_tokens + tokens.cache_write_input_tokens,
@@ -128,12 +120,27 @@ def _read(reply: Reply) -> Reading:
         tokens.cache_read_input_tokens,
         sum(result.status != "error" for result in results),
     )
-    return Reading(text, cited, usage, "", _fault(conversed.stop_reason, results, text))
+    return Reading(text, cited, usage, "", _fault(response.stop_reason, results, text))
 
 
-def _after_searching(blocks: list[_Block]) -> list[_Block]:
-    final = takewhile(lambda block: not (block.tool_use or block.tool_result), reversed(blocks))
-    return list(final)[::-1]
+def _answer(blocks: list[_Block]) -> tuple[str, list[Reference]]:
+    passages = answer_passages(
+        blocks,
+        is_text=lambda block: not (block.tool_use or block.tool_result),
+        cites=lambda block: block.citations_content.citations,
+    )
+    texts = ("".join(map(_text, passage)) for passage in passages)
+    cited = [
+        Reference(citation.location.web.url, citation.title or citation.location.web.domain)
+        for passage in passages
+        for block in passage
+        for citation in block.citations_content.citations
+    ]
+    return "\n\n".join(filter(None, texts)), cited
+
+
+def _text(block: _Block) -> str:
+    return block.text + "".join(each.text for each in block.citations_content.content)
 
 
 def _fault(stop_reason: str, results: list[_Result], text: str) -> Fault | None:

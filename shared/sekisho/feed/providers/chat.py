@@ -7,8 +7,10 @@ from msgspec import Struct, field
 from sekisho.core.messages import Reply
 from sekisho.feed.providers import faults
 from sekisho.feed.providers.answers import Question, Reference, Usage
+from sekisho.feed.providers.calls import Call, Count, Reading, micro_usd, parsed, post
+from sekisho.feed.providers.error_replies import fault_inside_200
 from sekisho.feed.providers.faults import Fault
-from sekisho.feed.providers.readings import Call, Count, Reading, embedded, micro_usd, parsed, post
+from sekisho.feed.providers.references import marker_numbers
 from sekisho.feed.providers.routes import Route
 
 # Servers differ on the word for a natural end, and some give none.
@@ -30,6 +32,7 @@ def call(route: Route, question: Question, country: str) -> Call:
 class _Source(Struct):
     url: str = ""
     title: str = ""
+    end_index: int = 0
 
 
 class _Annotation(Struct):
@@ -53,15 +56,21 @@ class _Choice(Struct):
     error: Any = None
 
 
-class _Details(Struct):
+class _PromptDetails(Struct):
     cached_tokens: Count = 0
+
+
+class _CostDetails(Struct):
+    upstream_inference_cost: Any = None
 
 
 class _Usage(Struct):
     prompt_tokens: Count = 0
     completion_tokens: Count = 0
-    prompt_tokens_details: _Details = field(default_factory=_Details)
-    cost: Any = None  # OpenRouter's
+    prompt_tokens_details: _PromptDetails = field(default_factory=_PromptDetails)
+    cost: Any = None  # this and the next two are OpenRouter's
+    is_byok: bool = False
+    cost_details: _CostDetails = field(default_factory=_CostDetails)
 
 
 class _Completion(Struct):
@@ -75,15 +84,14 @@ def _read(reply: Reply) -> Reading:
     completion = parsed(reply, _Completion)
     choice = completion.choices[0] if completion.choices else _Choice()
     text, usage = _without_thinking(_text(choice.message)), completion.usage
-    sources = [annotation.url_citation for annotation in choice.message.annotations]
     return Reading(
         text,
-        [Reference(source.url, source.title) for source in sources],
+        _references(choice.message, text),
         Usage(
             usage.prompt_tokens,
             usage.completion_tokens,
             usage.prompt_tokens_details.cached_tokens,
-            reported_micro_usd=micro_usd(usage.cost),
+            reported_micro_usd=_charge_micro_usd(usage),
         ),
         completion.model,
         _fault(completion, choice, text),
@@ -97,20 +105,42 @@ def _text(message: _Message) -> str:
 
 
 def _without_thinking(text: str) -> str:
-    """Some servers leave the reasoning at the head of the answer. A tag further on is content."""
-    if not text.lstrip().startswith("<think>"):
-        return text
-    return text.partition("</think>")[2].lstrip()
+    """Some servers leave the reasoning at the head of the answer.
+
+    Its opening tag is missing where the server's chat template put that in the prompt. A tag
+    that stands in a sentence or in backticks is part of the answer.
+    """
+    reasoning, closed, answer = text.partition("</think>")
+    opened = reasoning.lstrip().startswith("<think>")
+    mentioned = "<think>" in reasoning or reasoning.endswith((" ", "`"))
+    return answer.lstrip() if opened or (closed and not mentioned) else text
+
+
+def _references(message: _Message, text: str) -> list[Reference]:
+    """Citations that have no place in the text are what its markers count: [1] is the first."""
+    sources = [annotation.url_citation for annotation in message.annotations]
+    marked = set() if any(source.end_index for source in sources) else set(marker_numbers(text))
+    return [
+        Reference(source.url, source.title, number if number in marked else None)
+        for number, source in enumerate(sources, 1)
+    ]
+
+
+def _charge_micro_usd(usage: _Usage) -> int | None:
+    """With a vendor's own key, OpenRouter's `cost` is only its fee; the vendor charges the rest."""
+    own = micro_usd(usage.cost)
+    vendors = micro_usd(usage.cost_details.upstream_inference_cost) if usage.is_byok else 0
+    return None if own is None or vendors is None else own + vendors
 
 
 def _fault(completion: _Completion, choice: _Choice, text: str) -> Fault | None:
     if error := completion.error or choice.error:
-        return embedded(error)
+        return fault_inside_200(error)
     if not completion.choices:
-        return faults.passing("sent neither an answer nor a reason")
+        return faults.unexplained()
     reason = choice.finish_reason.lower()
     if choice.message.refusal or reason == "content_filter":
         return faults.refused("refusal" if choice.message.refusal else reason)
     if reason in ("error", "insufficient_system_resource"):
-        return faults.passing(f"broke off its answer ({reason})")
+        return faults.transient(f"broke off its answer ({reason})")
     return None if reason in _FINISHED else faults.unfinished(reason, text)

@@ -12,8 +12,9 @@ from msgspec import Struct, field
 from sekisho.core.messages import Reply
 from sekisho.feed.providers import faults
 from sekisho.feed.providers.answers import Question, Reference, Usage
+from sekisho.feed.providers.calls import Call, Count, Reading, parsed, post
+from sekisho.feed.providers.error_replies import fault_inside_200
 from sekisho.feed.providers.faults import Fault
-from sekisho.feed.providers.readings import Call, Count, Reading, embedded, parsed, post
 from sekisho.feed.providers.routes import Route
 
 _REFUSALS = (
@@ -22,7 +23,6 @@ _REFUSALS = (
     "LANGUAGE",
     "MODEL_ARMOR",
     "PROHIBITED_CONTENT",
-    "PUP_LIMITED_DISABLED",
     "RECITATION",
     "SAFETY",
     "SPII",
@@ -62,7 +62,7 @@ class _Envelope(Struct):
 def _read(reply: Reply) -> Reading:
     envelope = parsed(reply, _Envelope)
     if envelope.error:
-        raise embedded(envelope.error)
+        raise fault_inside_200(envelope.error)
     if envelope.object == "interaction" or envelope.steps is not None:
         return _read_interaction(parsed(reply, _Interaction))
     return _read_generated(parsed(reply, _Generated))
@@ -139,7 +139,7 @@ def _read_generated(generated: _Generated) -> Reading:
         tokens.cached_content_token_count,
         len(list(filter(None, grounding.web_search_queries))),
     )
-    fault = _stopped(generated.prompt_feedback.block_reason, candidate.finish_reason, text)
+    fault = _generated_fault(generated.prompt_feedback.block_reason, candidate.finish_reason, text)
     return Reading(text, _cited(grounding), usage, generated.model_version, fault)
 
 
@@ -151,9 +151,13 @@ def _cited(grounding: _Grounding) -> list[Reference]:
     return [pages[at] for at in places if at < len(pages)] or pages
 
 
-def _stopped(block_reason: str, finish_reason: str, text: str) -> Fault | None:
+def _generated_fault(block_reason: str, finish_reason: str, text: str) -> Fault | None:
     if block_reason or finish_reason in _REFUSALS:
         return faults.refused(block_reason or finish_reason)
+    if finish_reason == "PUP_LIMITED_DISABLED":
+        return faults.bad_setup("has limited the account under its Prohibited Use Policy")
+    if not finish_reason:
+        return faults.unexplained()
     return None if finish_reason == "STOP" else faults.unfinished(finish_reason, text)
 
 
@@ -166,6 +170,7 @@ class _Step(Struct):
     content: list[_Part] = []
     arguments: _Arguments = field(default_factory=_Arguments)
     is_error: bool = False
+    error: Any = None
 
 
 class _Totals(Struct):
@@ -194,12 +199,14 @@ def _read_interaction(interaction: _Interaction) -> Reading:
         sum(len(step.arguments.queries) for step in steps if step.type == "google_search_call"),
     )
     cited = [Reference(each.url, each.title) for part in parts for each in part.annotations]
-    return Reading(text, cited, usage, interaction.model, _interrupted(interaction, text))
+    return Reading(text, cited, usage, interaction.model, _interaction_fault(interaction, text))
 
 
-def _interrupted(interaction: _Interaction, text: str) -> Fault | None:
+def _interaction_fault(interaction: _Interaction, text: str) -> Fault | None:
     if interaction.status == "failed":
-        return faults.passing("sent neither an answer nor a reason")
+        return faults.unexplained()
+    if any(step.type == "model_output" and step.error for step in interaction.steps):
+        return faults.transient("broke off its answer")
     if interaction.status != "completed":
         return faults.unfinished(interaction.status, text)
     results = [step for step in interaction.steps if step.type == "google_search_result"]

@@ -9,6 +9,12 @@ from sekisho.feed.providers.answers import Reference
 MAX_REFERENCES = 500
 _LONGEST_URL = 4096
 _LONGEST_TITLE = 500
+_MARKERS = re.compile(r"\[((?:web:)?[0-9]{1,4}(?:, ?(?:web:)?[0-9]{1,4}){0,20})\]")
+
+
+def marker_numbers(text: str) -> list[int]:
+    """The numbers in markers such as [7], [web:7] and [7, 8], in order."""
+    return [int(number) for number in re.findall("[0-9]+", " ".join(_MARKERS.findall(text)))]
 
 
 def distinct(cited: Iterable[Reference]) -> tuple[Reference, ...]:

@@ -1,6 +1,5 @@
 """The Responses API: OpenAI's own, and the dialects of it that xAI and Perplexity speak."""
 
-import re
 from decimal import Decimal
 from typing import Any
 
@@ -9,11 +8,12 @@ from msgspec import Struct, field
 from sekisho.core.messages import Reply
 from sekisho.feed.providers import faults
 from sekisho.feed.providers.answers import Question, Reference, Usage
+from sekisho.feed.providers.calls import Call, Count, Reading, micro_usd, parsed, post
+from sekisho.feed.providers.error_replies import fault_inside_200
 from sekisho.feed.providers.faults import Fault
-from sekisho.feed.providers.readings import Call, Count, Reading, embedded, micro_usd, parsed, post
+from sekisho.feed.providers.references import marker_numbers
 from sekisho.feed.providers.routes import Route
 
-_MARKERS = re.compile(r"\[((?:web:)?[0-9]{1,4}(?:, ?(?:web:)?[0-9]{1,4}){0,20})\]")
 _TICKS_PER_USD = 10**10
 
 
@@ -82,18 +82,24 @@ class _Item(Struct):
     results: list[_Source] = []
 
 
-class _Details(Struct):
+class _InputDetails(Struct):
     cached_tokens: Count = 0
-    reason: str = ""
+
+
+class _Cost(Struct):
     total_cost: Any = None
+
+
+class _IncompleteDetails(Struct):
+    reason: str = ""
 
 
 class _Usage(Struct):
     input_tokens: Count = 0
     output_tokens: Count = 0
-    input_tokens_details: _Details = field(default_factory=_Details)
-    cost: _Details = field(default_factory=_Details)
-    cost_in_usd_ticks: Count | None = None
+    input_tokens_details: _InputDetails = field(default_factory=_InputDetails)
+    cost: _Cost = field(default_factory=_Cost)  # Perplexity's
+    cost_in_usd_ticks: Count | None = None  # xAI's
 
 
 class _Response(Struct):
@@ -101,7 +107,7 @@ class _Response(Struct):
     model: str = ""
     output: list[_Item] | None = None
     usage: _Usage = field(default_factory=_Usage)
-    incomplete_details: _Details = field(default_factory=_Details)
+    incomplete_details: _IncompleteDetails = field(default_factory=_IncompleteDetails)
     error: Any = None
 
 
@@ -140,11 +146,10 @@ def _marked(text: str, items: list[_Item]) -> list[Reference]:
     """Perplexity's search results that the text points to, or all if it has no markers."""
     found = [source for item in items if item.type == "search_results" for source in item.results]
     by_id = {str(source.id): source for source in found}
-    numbers = re.findall("[0-9]+", " ".join(_MARKERS.findall(text)))
     marked = [
-        Reference(by_id[number].url, by_id[number].title, int(number))
-        for number in numbers
-        if number in by_id
+        Reference(source.url, source.title, number)
+        for number in marker_numbers(text)
+        if (source := by_id.get(str(number)))
     ]
     return marked or [Reference(source.url, source.title) for source in found]
 
@@ -165,9 +170,9 @@ def _usage(usage: _Usage, items: list[_Item]) -> Usage:
 
 def _fault(response: _Response, messages: list[_Item], text: str) -> Fault | None:
     if response.error:
-        return embedded(response.error)
+        return fault_inside_200(response.error)
     if response.status == "failed" or response.output is None:
-        return faults.passing("sent neither an answer nor a reason")
+        return faults.unexplained()
     reason = response.incomplete_details.reason
     if reason == "content_filter":
         return faults.refused(reason)

@@ -102,7 +102,9 @@ class Route(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
         return self.platform not in (Platform.GEMINI, *_WITHOUT_SEARCH)
 
     def url(self, path: str) -> str:
+        """A `base_url` may already end with the path."""
         own = _BASES.get(self.platform, "").format(region=self.aws_region)
         base = self.base_url.rstrip("/").removesuffix(path)
-        # Some vendors' SDKs take the bare host, so that is what people copy.
-        return (own if not base or own.startswith(f"{base}/") else base) + path
+        # Some vendors' SDKs take their host without the version, so that is what people copy.
+        is_own = not base or own.startswith(f"{base}/")
+        return (own if is_own else base) + path

@@ -13,7 +13,7 @@ import msgspec
 from sekisho.core.clock import Clock
 from sekisho.core.messages import Reply, Request
 from sekisho.sandbox.samples.provider_replies import Draft, Ending
-from sekisho.sandbox.samples.provider_requests import Format, format_for
+from sekisho.sandbox.samples.provider_requests import Api, api_at
 from sekisho.sandbox.serving import HangUp
 
 
@@ -53,7 +53,7 @@ class SampleProvider:
         self._clock = clock or Clock()
         self._api_key = api_key
         self._scripts: dict[str | None, deque[Behaviour]] = defaultdict(deque)
-        self._habits: dict[str | None, Behaviour] = {}
+        self._always: dict[str | None, Behaviour] = {}
         self._at_once = 0
         self._lock = threading.Lock()
 
@@ -66,17 +66,17 @@ class SampleProvider:
         self._scripts[prompt].extend(behaviours)
 
     def always(self, prompt: str | None, behaviour: Behaviour) -> None:
-        self._habits[prompt] = behaviour
+        self._always[prompt] = behaviour
 
     def __call__(self, request: Request) -> Reply:
         path = urlsplit(request.url).path
-        if request.method != "POST" or not (spoken := format_for(path)):
+        if request.method != "POST" or not (api := api_at(path)):
             return _error(404, "not_found_error", f"there is no {request.method} {path}")
-        key = spoken.key(request)
-        if (spoken.wants_key and not key) or (self._api_key and key != self._api_key):
+        key = api.key(request)
+        if (api.wants_key and not key) or (self._api_key and key != self._api_key):
             return _error(401, "invalid_api_key", f"Incorrect API key provided: {key}")
         try:
-            model, system, prompt, searches = spoken.understood(request)
+            model, system, prompt, searches = api.parse(request)
         except (msgspec.DecodeError, ValueError) as error:
             return _error(400, "invalid_request_error", str(error))
         with self._busy(Asked(model, system, prompt, key, self._clock.time())) as behaviour:
@@ -89,7 +89,7 @@ class SampleProvider:
             searches,
             input_tokens=1 + len(system + prompt) // 4,
         )
-        return _reply(behaviour, spoken, draft)
+        return _reply(behaviour, api, draft)
 
     @contextmanager
     def _busy(self, asked: Asked) -> Iterator[Behaviour]:
@@ -98,8 +98,8 @@ class SampleProvider:
             self._at_once += 1
             self.most_at_once = max(self.most_at_once, self._at_once)
             script = self._scripts.get(asked.prompt) or self._scripts.get(None)
-            habit = self._habits.get(asked.prompt) or self._habits.get(None, Behaviour.ANSWER)
-            behaviour = script.popleft() if script else habit
+            usual = self._always.get(asked.prompt) or self._always.get(None, Behaviour.ANSWER)
+            behaviour = script.popleft() if script else usual
         try:
             yield behaviour
         finally:
@@ -107,7 +107,7 @@ class SampleProvider:
                 self._at_once -= 1
 
 
-def _reply(behaviour: Behaviour, spoken: Format, draft: Draft) -> Reply:
+def _reply(behaviour: Behaviour, api: Api, draft: Draft) -> Reply:
     match behaviour:
         case Behaviour.HANG_UP:
             raise HangUp
@@ -119,7 +119,7 @@ def _reply(behaviour: Behaviour, spoken: Format, draft: Draft) -> Reply:
             reply = _error(429, "rate_limit_exceeded", "The sample was told to throttle.")
             reply.headers.append(("Retry-After", "1"))
             return reply
-    return Reply.of_json(200, spoken.written(draft))
+    return Reply.of_json(200, api.reply_body(draft))
 
 
 def _error(status: int, code: str, message: str) -> Reply:

@@ -1,4 +1,4 @@
-"""The sample provider's replies, in each platform's shape."""
+"""The sample provider's replies, in each platform's shape. Each function is named for its API."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -26,7 +26,7 @@ class Draft:
 
     @property
     def text(self) -> str:
-        return self.pick(self.answer, "", self.answer[: len(self.answer) // 2])
+        return self.by_ending(self.answer, "", self.answer[: len(self.answer) // 2])
 
     @property
     def output_tokens(self) -> int:
@@ -37,16 +37,16 @@ class Draft:
         """The first page is cited twice, as real answers do."""
         return [*SOURCES, SOURCES[0]] if self.searched else []
 
-    def pick(self, finished: str, refused: str, cut_off: str) -> str:
+    def by_ending(self, finished: str, refused: str, cut_off: str) -> str:
         return (finished, refused, cut_off)[self.ending]
 
 
-def response(draft: Draft) -> object:
+def responses(draft: Draft) -> object:
     annotations = [{"type": "url_citation", **source} for source in draft.citations]
     part: dict[str, Any] = {"type": "output_text", "text": draft.text, "annotations": annotations}
     if draft.ending is Ending.REFUSED:
         part = {"type": "refusal", "refusal": "The sample was told to refuse."}
-    status = draft.pick("completed", "completed", "incomplete")
+    status = draft.by_ending("completed", "completed", "incomplete")
     search = {"type": "web_search_call", "status": "completed", "action": {"type": "search"}}
     said = {"type": "message", "role": "assistant", "status": status, "content": [part]}
     return {
@@ -60,11 +60,11 @@ def response(draft: Draft) -> object:
     }
 
 
-def completion(draft: Draft) -> object:
+def chat(draft: Draft) -> object:
     choice = {
         "index": 0,
         "message": {"role": "assistant", "content": draft.text or None},
-        "finish_reason": draft.pick("stop", "content_filter", "length"),
+        "finish_reason": draft.by_ending("stop", "content_filter", "length"),
     }
     return {
         "object": "chat.completion",
@@ -74,7 +74,7 @@ def completion(draft: Draft) -> object:
     }
 
 
-def message(draft: Draft) -> object:
+def messages(draft: Draft) -> object:
     search = [
         {"type": "text", "text": "I will search for that."},
         {"type": "server_tool_use", "name": "web_search", "input": {"query": "sample"}},
@@ -86,7 +86,7 @@ def message(draft: Draft) -> object:
         "type": "message",
         "model": draft.model,
         "content": [*search, said] if draft.searched else [said],
-        "stop_reason": draft.pick("end_turn", "refusal", "max_tokens"),
+        "stop_reason": draft.by_ending("end_turn", "refusal", "max_tokens"),
         "usage": {
             "input_tokens": draft.input_tokens,
             "output_tokens": draft.output_tokens,
@@ -95,10 +95,10 @@ def message(draft: Draft) -> object:
     }
 
 
-def generated(draft: Draft) -> object:
+def generate_content(draft: Draft) -> object:
     candidate: dict[str, Any] = {
         "content": {"role": "model", "parts": [{"text": draft.text}]} if draft.text else {},
-        "finishReason": draft.pick("STOP", "SAFETY", "MAX_TOKENS"),
+        "finishReason": draft.by_ending("STOP", "SAFETY", "MAX_TOKENS"),
     }
     if draft.searched:
         chunks = [{"web": {"uri": each["url"], "title": each["title"]}} for each in draft.citations]
@@ -113,7 +113,7 @@ def generated(draft: Draft) -> object:
     }
 
 
-def interaction(draft: Draft) -> object:
+def interactions(draft: Draft) -> object:
     annotations = [{"type": "url_citation", **source} for source in draft.citations]
     part = {"type": "text", "text": draft.text, "annotations": annotations}
     search = [
@@ -123,7 +123,7 @@ def interaction(draft: Draft) -> object:
     return {
         "object": "interaction",
         "model": draft.model,
-        "status": draft.pick("completed", "incomplete", "incomplete"),
+        "status": draft.by_ending("completed", "incomplete", "incomplete"),
         "steps": [{"type": "model_output", "content": [part]}, *(search if draft.searched else [])],
         "usage": {
             "total_input_tokens": draft.input_tokens,
@@ -132,7 +132,7 @@ def interaction(draft: Draft) -> object:
     }
 
 
-def conversed(draft: Draft) -> object:
+def converse(draft: Draft) -> object:
     content: list[object] = [{"text": draft.text}]
     if draft.searched:
         citations = [
@@ -147,6 +147,6 @@ def conversed(draft: Draft) -> object:
         ]
     return {
         "output": {"message": {"role": "assistant", "content": content}},
-        "stopReason": draft.pick("end_turn", "content_filtered", "max_tokens"),
+        "stopReason": draft.by_ending("end_turn", "content_filtered", "max_tokens"),
         "usage": {"inputTokens": draft.input_tokens, "outputTokens": draft.output_tokens},
     }

@@ -15,7 +15,7 @@ Text: TypeAlias = Annotated[str, Meta(min_length=1)]
 Limit: TypeAlias = Annotated[int, Meta(ge=1)]
 
 
-class Understood(NamedTuple):
+class Parsed(NamedTuple):
     model: str
     system: str
     prompt: str
@@ -23,9 +23,9 @@ class Understood(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Format:
-    understood: Callable[[Request], Understood]
-    written: Callable[[replies.Draft], object]
+class Api:
+    parse: Callable[[Request], Parsed]
+    reply_body: Callable[[replies.Draft], object]
     key_header: str = "Authorization"
     wants_key: bool = True
 
@@ -33,8 +33,8 @@ class Format:
         return request.header(self.key_header).removeprefix("Bearer ")
 
 
-def format_for(path: str) -> Format | None:
-    return next((spoken for ending, spoken in _FORMATS.items() if path.endswith(ending)), None)
+def api_at(path: str) -> Api | None:
+    return next((api for ending, api in _APIS.items() if path.endswith(ending)), None)
 
 
 class _Strict(Struct, forbid_unknown_fields=True):
@@ -67,11 +67,11 @@ class _Responses(_Strict):
     store: bool = True
 
 
-def _responses(request: Request) -> Understood:
+def _responses(request: Request) -> Parsed:
     body = json.decode(request.body, type=_Responses)
     if isinstance(body.input, str):
-        return Understood(body.model, body.instructions, body.input, bool(body.tools))
-    return Understood(body.model, *_system_and_prompt(body.input), bool(body.tools))
+        return Parsed(body.model, body.instructions, body.input, bool(body.tools))
+    return Parsed(body.model, *_system_and_prompt(body.input), bool(body.tools))
 
 
 class _Chat(_Strict):
@@ -80,9 +80,9 @@ class _Chat(_Strict):
     max_tokens: Limit | None = None
 
 
-def _chat(request: Request) -> Understood:
+def _chat(request: Request) -> Parsed:
     body = json.decode(request.body, type=_Chat)
-    return Understood(body.model, *_system_and_prompt(body.messages), False)
+    return Parsed(body.model, *_system_and_prompt(body.messages), False)
 
 
 def _system_and_prompt(turns: Sequence[_Turn]) -> tuple[str, str]:
@@ -106,14 +106,16 @@ class _Messages(_Strict):
     tools: list[_ServerTool] = []
 
 
-def _messages(request: Request) -> Understood:
+def _messages(request: Request) -> Parsed:
     if not request.header("anthropic-version"):
         raise ValueError("anthropic-version: header is required")
     body = json.decode(request.body, type=_Messages)
     misplaced, prompt = _system_and_prompt(body.messages)
+    if any(tool.user_location and not tool.user_location.type for tool in body.tools):
+        raise ValueError("user_location.type: field required")
     if misplaced:
         raise ValueError("the system instruction is a field of its own, not a message")
-    return Understood(body.model, body.system, prompt, bool(body.tools))
+    return Parsed(body.model, body.system, prompt, bool(body.tools))
 
 
 class _Part(_Strict):
@@ -132,10 +134,10 @@ class _Generate(_Strict, rename="camel"):
     generation_config: dict[Literal["maxOutputTokens"], Limit] = {}
 
 
-def _generate(request: Request) -> Understood:
+def _generate_content(request: Request) -> Parsed:
     body = json.decode(request.body, type=_Generate)
     system, prompt = body.system_instruction.parts[0].text, body.contents[0].parts[0].text
-    return Understood(_model_in(request.url), system, prompt, bool(body.tools))
+    return Parsed(_model_in(request.url), system, prompt, bool(body.tools))
 
 
 class _Interact(_Strict):
@@ -147,12 +149,12 @@ class _Interact(_Strict):
     store: bool = True
 
 
-def _interact(request: Request) -> Understood:
+def _interactions(request: Request) -> Parsed:
     body = json.decode(request.body, type=_Interact)
-    return Understood(body.model, body.system_instruction, body.input, bool(body.tools))
+    return Parsed(body.model, body.system_instruction, body.input, bool(body.tools))
 
 
-class _Spoken(_Strict):
+class _ConverseTurn(_Strict):
     role: Literal["user"]
     content: tuple[_Part]
 
@@ -162,16 +164,16 @@ class _SystemTool(_Strict, rename="camel"):
 
 
 class _Converse(_Strict, rename="camel"):
-    messages: tuple[_Spoken]
+    messages: tuple[_ConverseTurn]
     system: tuple[_Part]
     inference_config: dict[Literal["maxTokens"], Limit] = {}
     tool_config: dict[Literal["tools"], tuple[_SystemTool]] = {}
 
 
-def _converse(request: Request) -> Understood:
+def _converse(request: Request) -> Parsed:
     body = json.decode(request.body, type=_Converse)
     system, prompt = body.system[0].text, body.messages[0].content[0].text
-    return Understood(_model_in(request.url), system, prompt, bool(body.tool_config))
+    return Parsed(_model_in(request.url), system, prompt, bool(body.tool_config))
 
 
 def _model_in(url: str) -> str:
@@ -180,11 +182,13 @@ def _model_in(url: str) -> str:
     return unquote(named[1])
 
 
-_FORMATS = {
-    "/responses": Format(_responses, replies.response),
-    "/chat/completions": Format(_chat, replies.completion, wants_key=False),
-    "/messages": Format(_messages, replies.message),
-    ":generateContent": Format(_generate, replies.generated, key_header="x-goog-api-key"),
-    "/interactions": Format(_interact, replies.interaction, key_header="x-goog-api-key"),
-    "/converse": Format(_converse, replies.conversed),
+_APIS = {
+    "/responses": Api(_responses, replies.responses),
+    "/chat/completions": Api(_chat, replies.chat, wants_key=False),
+    "/messages": Api(_messages, replies.messages),
+    ":generateContent": Api(
+        _generate_content, replies.generate_content, key_header="x-goog-api-key"
+    ),
+    "/interactions": Api(_interactions, replies.interactions, key_header="x-goog-api-key"),
+    "/converse": Api(_converse, replies.converse),
 }

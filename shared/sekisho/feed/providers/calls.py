@@ -1,14 +1,14 @@
-"""What every adapter shares: a reply as typed values, and what one reply says."""
+"""One call to a platform, and what its reply says. Every adapter is written in these terms."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import groupby
 from typing import Annotated, Any, TypeAlias, TypeVar
 
 import msgspec
 
-from sekisho.core import jsontext
 from sekisho.core.errors import Invalid
 from sekisho.core.messages import Reply, Request
 from sekisho.feed.providers import faults
@@ -17,6 +17,7 @@ from sekisho.feed.providers.faults import Fault
 from sekisho.feed.providers.routes import Route
 
 Shape = TypeVar("Shape")
+Block = TypeVar("Block")
 Count: TypeAlias = Annotated[int, msgspec.Meta(ge=0, le=10**13)]
 
 _MAX_CHARGE_USD = 1000
@@ -31,7 +32,7 @@ class Reading:
     usage: Usage
     model: str
     fault: Fault | None
-    sequel: "Call | None" = None  # the platform paused, and this call lets it go on
+    resumption: "Call | None" = None  # the platform paused, and this call lets it go on
 
 
 @dataclass(frozen=True)
@@ -52,11 +53,15 @@ def parsed(reply: Reply, shape: type[Shape]) -> Shape:
     try:
         return msgspec.convert(_cleaned(reply.json()), shape)
     except (Invalid, msgspec.ValidationError):
-        raise faults.passing("sent a reply that is not in its format") from None
+        raise faults.transient("sent a reply that is not in its format") from None
 
 
-def embedded(error: object) -> Fault:
-    return faults.of_embedded(jsontext.dumps(error).decode())
+def answer_passages(
+    blocks: Sequence[Block], is_text: Callable[[Block], bool], cites: Callable[[Block], object]
+) -> list[list[Block]]:
+    """The run of text after the last search, and earlier runs that cite. The rest is narration."""
+    runs = [list(run) for _, run in groupby(blocks, is_text)]
+    return [run for run in runs if is_text(run[0]) and (run is runs[-1] or any(map(cites, run)))]
 
 
 def micro_usd(usd: object) -> int | None:
@@ -67,6 +72,7 @@ def micro_usd(usd: object) -> int | None:
 
 
 def _cleaned(value: Any) -> Any:
+    """Without nulls, and with only text that UTF-8 can hold."""
     match value:
         case dict():
             return {
