@@ -48,7 +48,7 @@ def discover(
     prices = 0
     for site in page.items:
         if prices > _PRICES_PER_PAGE:
-            return Page(found, site.listing[1])
+            return Page(found, Sites.filing(site).place)
         if offers := _offers(site, key, tariff):
             prices += sum(1 + len(offer.path_prices) for offer in offers)
             entrance = path_entrance(site, runtime.settings)

@@ -6,7 +6,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from sekisho.core.clock import stamp
-from sekisho.crawl.records import Record, Records
+from sekisho.crawl.records import Filing, Record, Records
 
 KEY_PREFIX = "hk_live"
 DIRECTORY_PATH = "/.well-known/http-message-signatures-directory"
@@ -44,23 +44,19 @@ class ApiKey(Record, frozen=True, kw_only=True):
     monthly_cap_micro_yen: int | None = None
     directory: Directory | None = None
 
-    @property
-    def names(self) -> list[str]:
-        names = [f"hash#{self.key_hash}"]
-        if self.directory and self.directory.proven and self.status is not KeyStatus.REVOKED:
-            names.append(f"directory#{self.directory.url}")
-        return names
-
-    @property
-    def listing(self) -> tuple[str, str]:
-        return self.status, f"{stamp(self.created_at)} {self.id}"
-
 
 class ApiKeys(Records[ApiKey]):
     """A look-up finds a key whatever its status: the caller checks that."""
 
     kind = "key"
     model = ApiKey
+
+    @staticmethod
+    def filing(key: ApiKey) -> Filing:
+        names = [f"hash#{key.key_hash}"]
+        if key.directory and key.directory.proven and key.status is not KeyStatus.REVOKED:
+            names.append(f"directory#{key.directory.url}")
+        return Filing(key.status, f"{stamp(key.created_at)} {key.id}", names)
 
     def by_hash(self, key_hash: str) -> ApiKey | None:
         return self._named(f"hash#{key_hash}")

@@ -4,11 +4,12 @@ The copies are written in the same transaction, so the proxy finds a site or a k
 consistent read, and no two records can hold one name.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain, islice
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,7 +21,8 @@ from sekisho.core.runtime import Runtime
 from sekisho.core.writes import ABSENT, Delete, Put, Write
 
 _ATTEMPTS = 10
-_FIRST, _LAST = "!", "~"
+_FIRST, _LAST = "!", "~"  # these sort before and after every place on a list
+_FREE_OR_OWN = f"{ABSENT} OR #id = :id"
 
 
 class Record(Struct, frozen=True, kw_only=True):
@@ -31,14 +33,13 @@ class Record(Struct, frozen=True, kw_only=True):
     check_at: datetime | None = None
     revision: int = 0
 
-    @property
-    def names(self) -> list[str]:
-        return []
 
-    @property
-    def listing(self) -> tuple[str, str]:
-        """The list that it is on, and its place there."""
-        raise NotImplementedError
+class Filing(NamedTuple):
+    """Where a record is found: at `place` on the list for its `status`, and under each name."""
+
+    status: str
+    place: str
+    names: list[str]
 
 
 Stored = TypeVar("Stored", bound=Record)
@@ -53,12 +54,16 @@ class Page(Generic[Element]):
     cursor: str | None
 
 
-class Records(Generic[Stored]):
+class Records(ABC, Generic[Stored]):
     kind: ClassVar[str]
     model: type[Stored]
 
     def __init__(self, runtime: Runtime) -> None:
         self._table = runtime.table("CRAWL_TABLE")
+
+    @staticmethod
+    @abstractmethod
+    def filing(record: Stored, /) -> Filing: ...
 
     def find(self, record_id: str) -> Stored | None:
         return self._named(f"{self.kind}#{record_id}")
@@ -113,7 +118,8 @@ class Records(Generic[Stored]):
         return from_item(item, self.model) if item else None
 
     def _save(self, old: Stored | None, new: Stored) -> bool:
-        fields = to_item(new)
+        fields, names = to_item(new), self.filing(new).names
+        old_names = self.filing(old).names if old else []
         values = {"id": new.id, "revision": old.revision if old else 0}
         writes: list[Write] = [
             Put(
@@ -122,21 +128,18 @@ class Records(Generic[Stored]):
                 when="#revision = :revision" if old else ABSENT,
                 values=values,
             ),
-            *(
-                Put(Key(name), fields, when=f"{ABSENT} OR #id = :id", values=values)
-                for name in new.names
-            ),
-            *(Delete(Key(name)) for name in (old.names if old else ()) if name not in new.names),
+            *(Put(Key(name), fields, when=_FREE_OR_OWN, values=values) for name in names),
+            *(Delete(Key(name)) for name in old_names if name not in names),
         ]
         refusals = self._table.transact(writes)
         if refusals and 0 not in refusals:
-            taken = new.names[min(refusals) - 1].partition("#")[2]
+            taken = names[min(refusals) - 1].partition("#")[2]
             raise Conflict(f"{taken} already belongs to another {self.kind}")
         return not refusals
 
     def _index_keys(self, record: Stored) -> Item:
-        status, place = record.listing
-        keys = {"list_pk": f"{self.kind}#{status}", "list_sk": place}
+        filing = self.filing(record)
+        keys = {"list_pk": f"{self.kind}#{filing.status}", "list_sk": filing.place}
         if record.check_at:
             keys |= {"due_pk": keys["list_pk"], "due_sk": stamp(record.check_at)}
         return keys

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct, field
 
-from sekisho.crawl.records import Record, Records
+from sekisho.crawl.records import Filing, Record, Records
 
 
 class SiteStatus(StrEnum):
@@ -80,19 +80,19 @@ class Site(Record, frozen=True, kw_only=True):
         return self.crawler_rules.get(token.lower()) or self.crawler_rules.get(model, Rule.CHARGE)
 
     @property
-    def names(self) -> list[str]:
-        # An unproven claim holds no name, so it cannot stand in the real owner's way.
-        proven = self.status in (SiteStatus.ACTIVE, SiteStatus.SUSPENDED)
-        return [f"domain#{self.domain}"] if proven else []
-
-    @property
-    def listing(self) -> tuple[str, str]:
-        return self.status, f"{self.domain} {self.id}"
+    def holds_domain(self) -> bool:
+        """An unproven claim does not, so it cannot stand in the real owner's way."""
+        return self.status in (SiteStatus.ACTIVE, SiteStatus.SUSPENDED)
 
 
 class Sites(Records[Site]):
     kind = "site"
     model = Site
+
+    @staticmethod
+    def filing(site: Site) -> Filing:
+        names = [f"domain#{site.domain}"] if site.holds_domain else []
+        return Filing(site.status, f"{site.domain} {site.id}", names)
 
     def by_domain(self, domain: str) -> Site | None:
         """The active site for a lower-case ASCII domain."""

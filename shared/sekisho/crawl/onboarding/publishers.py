@@ -71,9 +71,11 @@ class Publishers:
             raise Conflict(finding.detail)
         if (holder := self.sites.holder_of(site.domain)) and holder.id != site.id:
             self._displace(holder, finding.method)
-        return self.sites.change(
-            site_id, lambda now: self._activated(now) if now.status is SiteStatus.PENDING else now
-        )
+
+        def proved(current: Site) -> Site:
+            return self._activated(current) if current.status is SiteStatus.PENDING else current
+
+        return self.sites.change(site_id, proved)
 
     def activate(self, site_id: str) -> Site:
         """On the operator's word."""
@@ -83,9 +85,11 @@ class Publishers:
         """Nothing more is served. The site keeps its domain, so no new claim gets round this."""
 
         def suspended(site: Site) -> Site:
-            if not site.names:
-                raise Conflict(f"the site is {site.status}, so it sells nothing as it is")
-            return self._due(replace(site, status=SiteStatus.SUSPENDED))
+            if not site.holds_domain:
+                raise Conflict(
+                    f"the site is {site.status}, and only an active site can be suspended"
+                )
+            return self._due_now(replace(site, status=SiteStatus.SUSPENDED))
 
         return self.sites.change(site_id, suspended)
 
@@ -95,7 +99,7 @@ class Publishers:
         def closed(site: Site) -> Site:
             if site.status is SiteStatus.SUSPENDED and not by_operator:
                 raise Conflict(f"{site.domain} has been suspended by the operator")
-            return self._due(replace(site, status=SiteStatus.CLOSED))
+            return self._due_now(replace(site, status=SiteStatus.CLOSED))
 
         return self.sites.change(site_id, closed)
 
@@ -112,9 +116,11 @@ class Publishers:
         def edited(old: Site) -> Site:
             new = replace(old, **changes)
             new = replace(new, origin=self._origin(new.origin, new.domain))
-            if new.names and new.origin != old.origin:
-                return self._hosted_afresh(new)
-            return self._due(new) if new.names and _seen_by_edge(new) != _seen_by_edge(old) else new
+            if not new.holds_domain:
+                return new
+            if new.origin != old.origin:
+                return self._with_hosting_restarted(new)
+            return self._due_now(new) if _cloudfront_terms(new) != _cloudfront_terms(old) else new
 
         return self.sites.change(site_id, edited)
 
@@ -134,12 +140,13 @@ class Publishers:
         if site.status is SiteStatus.ACTIVE:
             return site
         Parties(self._runtime).name(site.id, site.domain)  # before anything can be billed
-        return self._hosted_afresh(replace(site, status=SiteStatus.ACTIVE))
+        return self._with_hosting_restarted(replace(site, status=SiteStatus.ACTIVE))
 
-    def _hosted_afresh(self, site: Site) -> Site:
-        return self._due(replace(site, hosting=starting_point(site, self._runtime.settings)))
+    def _with_hosting_restarted(self, site: Site) -> Site:
+        return self._due_now(replace(site, hosting=starting_point(site, self._runtime.settings)))
 
-    def _due(self, site: Site) -> Site:
+    def _due_now(self, site: Site) -> Site:
+        """The `domains` job takes it to CloudFront on its next pass."""
         return replace(site, check_at=self._runtime.clock.now())
 
     def _origin(self, typed: str | None, domain: str) -> str:
@@ -147,7 +154,7 @@ class Publishers:
         return parse_origin((typed or "").strip() or domain, allow_loopback=allow_loopback)
 
 
-def _seen_by_edge(site: Site) -> tuple[str, str]:
+def _cloudfront_terms(site: Site) -> tuple[str, str]:
     return site.policy, site.certificate_validation
 
 

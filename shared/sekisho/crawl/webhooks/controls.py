@@ -45,7 +45,7 @@ class Webhook:
 
     def send_test(self) -> Delivery:
         """One attempt, now, under an event name that no receiver will book as revenue."""
-        if not self._site.names:  # or anyone could have us post to any address
+        if not self._site.holds_domain:  # or anyone could have us post to any address
             raise Conflict("prove the domain before sending a test")
         endpoint, clock = self._endpoints.get(self._site.id), self._runtime.clock
         sample = BilledCrawl(new_id("crw_test"), clock.now(), "openai_gpt", "/", 0, 0)
