@@ -3,9 +3,6 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-import dns.exception
-import dns.resolver
-
 from sekisho.core.messages import Request
 from sekisho.core.outbound import HttpError
 from sekisho.core.runtime import Runtime
@@ -54,6 +51,9 @@ def look_for(runtime: Runtime, wanted: Challenge) -> Finding:
 
 
 def _fault_in_dns(wanted: Challenge) -> str:
+    import dns.exception
+    import dns.resolver  # slow to import, and few requests need it
+
     try:
         records = dns.resolver.resolve(f"{wanted.txt_name}.", "TXT", lifetime=_TIMEOUT_S)
     except (dns.resolver.NXDOMAIN, dns.resolver.NoAnswer):
