@@ -100,6 +100,29 @@ def test_a_certificate_that_timed_out_is_requested_again(api, site, cloudfront, 
     assert "redirect http://news.example/.well-known/pki-validation/" in step()["detail"]
 
 
+def test_choosing_validation_before_dns_moves_replaces_a_request_that_waits_for_dns(
+    api, site, cloudfront, step
+):
+    step()
+    api.patch("/sites/me", site["owner_token"], {"certificate_validation": "self-hosted"})
+
+    details = [step()["detail"] for _ in range(4)]
+
+    assert "redirect http://news.example/.well-known/pki-validation/" in details[-1]
+    assert not [detail for detail in details if "once DNS has moved" in detail]
+
+
+def test_a_tenant_that_has_served_https_is_not_deleted_for_a_change_of_validation(
+    api, site, cloudfront, step, ready
+):
+    cloudfront.settle_certificate("pending-validation")
+    api.patch("/sites/me", site["owner_token"], {"certificate_validation": "self-hosted"})
+
+    step()
+
+    assert cloudfront.tenant["Enabled"]
+
+
 def test_edits_reach_the_tenant_even_one_made_while_the_job_runs(
     api, site, cloudfront, step, ready
 ):

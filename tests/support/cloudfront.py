@@ -37,6 +37,7 @@ class SampleCloudFront:
     def __init__(self):
         self.tenants, self.certificates, self.versions = {}, {}, {}
         self.pointed, self.taken = set(), set()
+        self._unreported = set()
         self.writes = 0
         self.deploying = False
         self.after_write = lambda: None
@@ -67,7 +68,7 @@ class SampleCloudFront:
 
     def settle_certificate(self, status):
         self.certificates[self.tenant["Name"]]["CertificateStatus"] = status
-        self.versions[self.tenant["Name"]] += 1
+        self._unreported.add(self.tenant["Name"])
 
     def _create_distribution_tenant(self, Name, **settings):
         domain = settings["Domains"][0]["Domain"]
@@ -106,6 +107,9 @@ class SampleCloudFront:
     def _get_managed_certificate_details(self, Identifier):
         if Identifier not in self.certificates:
             raise Refusal("EntityNotFound", "No managed certificate")
+        if Identifier in self._unreported:  # its documentation warns that this can change the ETag
+            self._unreported.remove(Identifier)
+            self.versions[Identifier] += 1
         return {"ManagedCertificateDetails": self.certificates[Identifier]}
 
     def _store(self, name, Domains, ManagedCertificateRequest=None, **settings):

@@ -23,7 +23,7 @@ _HEADERS = {
 
 
 def challenge_for(key_id: str, directory: Directory) -> proof.Challenge:
-    """Unproved, a company could claim a rival's directory and have its crawls refused."""
+    """Without a proof, a company could claim a rival's directory and have its crawls refused."""
     return proof.challenge(key_id, origin_of(directory.url))
 
 

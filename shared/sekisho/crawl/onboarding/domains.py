@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from sekisho.core.clock import Deadline
 from sekisho.core.errors import Conflict
 from sekisho.core.runtime import Runtime
-from sekisho.crawl.onboarding.hosting import Tenants
 from sekisho.crawl.onboarding.publishers import Publishers
 from sekisho.crawl.onboarding.rounds import visit_due
+from sekisho.crawl.onboarding.tenants import Tenants
 from sekisho.crawl.sites import Hosting, HostingStatus, Site, SiteStatus
 
 _CLAIMS_WATCHED_FOR = timedelta(days=7)
@@ -32,6 +32,8 @@ class Domains:
     def __init__(self, runtime: Runtime) -> None:
         self._publishers = Publishers(runtime)
         self._tenants = Tenants(runtime)
+        # The sandbox reaches for no network unless a person asks it to verify.
+        self._looks_for_proofs = not runtime.settings.flag("ALLOW_LOOPBACK")
         self._runtime = runtime
 
     def run(self, deadline: Deadline) -> dict[str, int]:
@@ -39,17 +41,11 @@ class Domains:
         return visit_due(self._runtime, due, self._visit, deadline, at_once=4)
 
     def _visit(self, site: Site) -> str:
-        # The sandbox reaches for no network unless a person asks it to verify.
-        watching = not self._runtime.settings.flag("ALLOW_LOOPBACK")
-        if site.status is SiteStatus.PENDING and watching:
+        if site.status is SiteStatus.PENDING and self._looks_for_proofs:
             with suppress(Conflict):
                 site = self._publishers.verify(site.id)
         if site.status is SiteStatus.PENDING:
-            age = self._runtime.clock.now() - site.created_at
-            wait = min(max(age / 10, _SOONEST), _LATEST)
-            self._record(
-                site, site.hosting, wait if watching and age < _CLAIMS_WATCHED_FOR else None
-            )
+            self._record(site, site.hosting, self._wait_for_proof(site))
             return site.status
         if site.status is SiteStatus.CLOSED:
             in_use = self._publishers.sites.holder_of(site.domain)
@@ -60,6 +56,13 @@ class Domains:
         hosting = self._tenants.advance(site)
         self._record(site, hosting, _WAITS.get(hosting.status))
         return hosting.status
+
+    def _wait_for_proof(self, site: Site) -> timedelta | None:
+        """Longer as the claim ages, and None once we have stopped looking."""
+        age = self._runtime.clock.now() - site.created_at
+        if not self._looks_for_proofs or age >= _CLAIMS_WATCHED_FOR:
+            return None
+        return min(max(age / 10, _SOONEST), _LATEST)
 
     def _record(self, seen: Site, hosting: Hosting, wait: timedelta | None) -> None:
         """A site that was edited meanwhile stays due: CloudFront has not heard of the edit."""

@@ -38,8 +38,8 @@ def _public_key(listed: dict[str, Any], now: float) -> dict[str, str] | None:
 
     key = {name: listed.get(name, "") for name in _MEMBERS.get(str(listed.get("kty")), ())}
     expired = isinstance(expiry := listed.get("exp"), int | Decimal) and expiry <= now
-    given_away = "d" in listed
-    if expired or given_away or not all(isinstance(value, str) for value in key.values()):
+    has_private_half = "d" in listed
+    if expired or has_private_half or not all(isinstance(value, str) for value in key.values()):
         return None
     try:
         parsed = PyJWK(key).key
