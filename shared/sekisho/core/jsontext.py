@@ -1,7 +1,9 @@
 """JSON in which a fraction is a `Decimal`, so that amounts and others' values stay exact."""
 
 import json
+import re
 from decimal import Decimal
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -9,7 +11,10 @@ import msgspec
 from sekisho.core.errors import Invalid
 
 MAX_DEPTH = 64
+MAX_VALUES = 500_000  # names included; a value can take thirty times the memory of its text
 
+_VALUE = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[{]|[\w.+-]++', re.DOTALL)
+_HALF_A_PAIR = re.compile(r"[\ud800-\udfff]")
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
 _CANONICAL = msgspec.json.Encoder(decimal_format="number", order="sorted")
 
@@ -26,6 +31,7 @@ def canonical(value: object) -> bytes:
 
 def loads(text: str | bytes) -> Any:
     """Parse JSON from outside. Raises `Invalid`, without quoting the text."""
+    _check_breadth(text)
     try:
         value = json.loads(text, parse_float=Decimal, parse_constant=_refuse)
     except RecursionError:
@@ -36,8 +42,33 @@ def loads(text: str | bytes) -> Any:
     return value
 
 
+def mended(value: Any) -> Any:
+    """Text cut inside an emoji ends in half a surrogate pair: JSON can spell it, but not UTF-8."""
+    try:
+        dumps(value)
+    except UnicodeEncodeError:
+        return _without_half_pairs(value)
+    return value
+
+
+def _without_half_pairs(value: Any) -> Any:
+    if isinstance(value, dict):
+        return dict(map(_without_half_pairs, value.items()))
+    if isinstance(value, list | tuple):
+        return [_without_half_pairs(each) for each in value]
+    return _HALF_A_PAIR.sub("\ufffd", value) if isinstance(value, str) else value
+
+
 def _refuse(constant: str) -> None:
     raise ValueError(f"{constant} is not a number")
+
+
+def _check_breadth(text: str | bytes) -> None:
+    """Before parsing, since by then the memory would be spent."""
+    if len(text) > MAX_VALUES:
+        values = _VALUE.finditer(text.encode(errors="replace") if isinstance(text, str) else text)
+        if any(islice(values, MAX_VALUES, None)):
+            raise Invalid(f"JSON holds more than {MAX_VALUES:,} values")
 
 
 def _check_depth(value: object) -> None:
