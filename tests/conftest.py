@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
 
 from sekisho.sandbox.running import sandbox as start_sandbox
+from tests.support.caps import memory_cap, processor_cap
 from tests.support.world import Deployment, World
 
 settings.register_profile(
@@ -17,6 +19,17 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Every property-based test runs under the caps, and so does any test marked `capped`."""
+    mark = item.get_closest_marker("capped") or item.get_closest_marker("hypothesis")
+    if not mark:
+        return (yield)
+    st.text().validate()  # Hypothesis takes more than the cap to build its Unicode tables, once
+    with memory_cap(), processor_cap(mark.kwargs.get("seconds", 60)):
+        return (yield)
 
 
 @pytest.fixture(scope="session")
