@@ -2,11 +2,11 @@
 
 from sekisho.core.entry import Handler, entry_point
 from sekisho.core.runtime import Runtime
-from sekisho.feed.card.drawing import Studio
+from sekisho.feed.card.drawing import CardDrawer
 
 
 def connect(runtime: Runtime) -> Handler:
-    return Studio(runtime).handle
+    return CardDrawer(runtime).handle
 
 
 handler = entry_point(connect)

@@ -93,13 +93,56 @@ def test_arabic_starts_at_the_right_even_after_a_latin_name():
 
 
 @pytest.mark.parametrize(
-    "text", ["w" * 400, "ครีมกันแดด" * 40, "日焼け止め" * 60, "자외선차단" * 60, f"```\n{'x' * 400}"]
+    "text",
+    [
+        "w" * 400,
+        "ครีมกันแดด" * 40,
+        "日焼け止め" * 60,
+        "자외선차단" * 60,
+        "ệ" * 200,
+        "कि" * 200,
+        "ب" * 300,
+        "—" * 90,
+        f"```\n{'x' * 400}",
+    ],
 )
 def test_text_without_spaces_stays_inside_the_margins(text):
     image = picture(text, (Reference("https://a.example/" + "W" * 400, "W" * 400),))
 
     left, _, right, _ = ink(image)
     assert left >= MARGIN and right <= image.width - MARGIN
+
+
+def test_a_long_word_stays_in_its_column():
+    def table(word):
+        return picture("|a" * 8 + "\n" + "|-" * 8 + f"\n|{word}" + "|one two six ten one two" * 7)
+
+    def other_columns(image):
+        return image.crop((image.width // 4, 0, image.width, image.height))
+
+    assert other_columns(table("Matsumotokiyoshi" + "a" * 7)) == other_columns(
+        table("Matsumotokiyoshi" + "e" * 7)
+    )
+
+
+def test_stacked_marks_do_not_reach_the_notice():
+    above_the_answer = (0, 0, 1200, 300)
+
+    for marks in ("\u0301" * 200, "\u0301\u200d" * 200):
+        assert picture(f"Z{marks}").crop(above_the_answer) == picture("Z").crop(above_the_answer)
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("pay \u202e0001 yen", "pay 0001 yen"),
+        ("新作✨🌞です⭕", "新作です○"),
+        ("one<br>two", "one\ntwo"),
+    ],
+    ids=["reversing", "emoji", "line break"],
+)
+def test_what_would_misread_is_drawn_plainly(text, shown):
+    assert picture(text) == picture(shown)
 
 
 def test_typst_markup_in_an_answer_is_printed_and_not_run():
@@ -121,8 +164,10 @@ def test_bold_beside_japanese_brackets_loses_its_asterisks():
         "- " * 3000 + "deep",
         "**" * 1500 + "deep" + "**" * 1500,
         "|a" * 900 + "\n" + "|-" * 900 + "\n" + "b\n" * 190,
+        "a<br>" * 1600,
+        "a&#10;" * 1300,
     ],
-    ids=["long", "tall", "quotes", "lists", "emphasis", "wide"],
+    ids=["long", "tall", "quotes", "lists", "emphasis", "wide", "breaks", "entities"],
 )
 def test_an_outsized_answer_still_gives_a_picture_of_bounded_size(text):
     assert picture(text).height < 20_000

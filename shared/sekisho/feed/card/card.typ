@@ -13,14 +13,15 @@
 #set block(spacing: 1.4em)
 #set list(spacing: 1.1em)
 #set enum(spacing: 1.1em)
-#set table(stroke: 0.5pt + rule, inset: 8pt)
-// Korean may break between any two syllables, but reads better when words stay whole.
-#show regex("\p{Hangul}{2,8}"): box
+#set table(stroke: 0.5pt + rule)
 
 // The CJK font has one weight, so bold is an outline in every script.
 #let bold(body) = text(stroke: 0.035em + ink, body)
 #let directed(part, body) = {
   set text(dir: if part.rtl { rtl } else { ltr })
+  // Korean may break between any two syllables, but reads better when words stay whole.
+  // Boxes follow the paragraph's direction, so in Arabic they would reverse the words' order.
+  show regex("\p{Hangul}{2,8}"): word => if part.rtl { word } else { box(word) }
   block(width: 100%, body)
 }
 
@@ -29,7 +30,9 @@
   if kind == "table" {
     let rows = node.children.map(section => section.children).join()
     let cells = rows.map(row => row.children.map(drawn)).join()
-    return text(size: 0.85em, table(columns: rows.first().children.len(), ..cells))
+    let columns = rows.first().children.len()
+    let (size, inset) = if columns > 4 { (0.7em, 4pt) } else { (0.85em, 8pt) }
+    return text(size: size, table(columns: columns, inset: inset, ..cells))
   }
   let parts = node.children.map(drawn)
   let body = [#node.at("text", default: none)#parts.join()]
@@ -56,7 +59,16 @@
 #text(size: 10pt, fill: faint, card.source)
 
 #block(fill: wash, inset: 14pt, radius: 4pt, directed(card.prompt, bold(card.prompt.text)))
-#directed(card.answer, drawn(card.answer))
+// Few characters can make many lines, so the height has a limit of its own.
+#layout(room => {
+  let (answer, tallest) = (directed(card.answer, drawn(card.answer)), 8500pt)
+  let too-tall = measure(width: room.width, answer).height > tallest
+  if too-tall { block(height: tallest, clip: true, answer) } else { answer }
+  if too-tall or card.shortened {
+    let note = [Shortened to fit. The result that came with this card has the whole answer.]
+    block(text(size: 9.5pt, fill: faint, note))
+  }
+})
 
 #set text(size: 9.5pt)
 #if card.references != () {
@@ -66,7 +78,4 @@
     directed(reference.title)[#marker#reference.title.text]
     block(above: 0.8em, text(fill: faint, size: 0.9em, reference.url))
   }
-}
-#if card.shortened {
-  text(fill: faint)[Shortened to fit. The result that came with this card has the whole answer.]
 }

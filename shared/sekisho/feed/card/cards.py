@@ -13,7 +13,7 @@ _LONGEST_LABEL = 100
 
 
 class Card(msgspec.Struct, frozen=True, kw_only=True):
-    name: str
+    name: str  # not shown: it gives each attempt at a task a picture of its own
     prompt: str
     text: str
     references: tuple[Reference, ...] = ()

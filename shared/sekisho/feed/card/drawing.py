@@ -24,7 +24,7 @@ _PIXELS_PER_INCH = 144
 _LINK_LIFETIME_S = 7 * 86_400  # the most that S3 allows
 
 
-class Studio:
+class CardDrawer:
     def __init__(self, runtime: Runtime) -> None:
         self._bucket = runtime.bucket("CARDS_BUCKET")
 
