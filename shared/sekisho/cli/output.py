@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 
 import typer
 
@@ -19,17 +20,8 @@ def show_rows(rows: Sequence[Mapping[str, object]], *, as_json: bool, empty: str
     if as_json or not rows:
         show(rows, empty, as_json=as_json)
         return
-    from rich.cells import cell_len
-
-    names = list(rows[0])
-    cells = [[name.replace("_", " ").upper() for name in names]]
-    cells += [[_cell(row[name]) for name in names] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        padded = (
-            text + " " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True)
-        )
-        typer.echo("  ".join(padded).rstrip())
+    columns = [_column(name, [row[name] for row in rows]) for name in rows[0]]
+    typer.echo("\n".join("  ".join(cells).rstrip() for cells in zip(*columns, strict=True)))
 
 
 def printable(text: str) -> str:
@@ -37,5 +29,18 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def _column(name: str, values: Sequence[object]) -> list[str]:
+    """The heading and the cells, padded to one width. Numbers line up on the right."""
+    from rich.cells import cell_len
+
+    cells = [name.replace("_", " ").upper(), *map(_cell, values)]
+    width = max(map(cell_len, cells))
+    if any(type(value) in (int, Decimal) for value in values):
+        return [cell.rjust(width) for cell in cells]
+    return [cell + " " * (width - cell_len(cell)) for cell in cells]
+
+
 def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     return "-" if value is None else printable(str(value)).replace("\n", " ")
