@@ -21,10 +21,6 @@ class Received(NamedTuple):
     receipt: str
     attributes: Mapping[str, str]
 
-    @property
-    def receive_count(self) -> int:
-        return int(self.attributes["ApproximateReceiveCount"])
-
 
 def received(event: Mapping[str, Any]) -> list[Received]:
     return [
@@ -88,7 +84,14 @@ class Queue:
 
     def depth(self) -> int:
         """Roughly how many messages are waiting, delayed or being worked on."""
-        names = [f"ApproximateNumberOfMessages{kind}" for kind in ("", "Delayed", "NotVisible")]
+        return self._count("", "Delayed", "NotVisible")
+
+    def waiting(self) -> int:
+        """Roughly how many messages could be received now."""
+        return self._count("")
+
+    def _count(self, *kinds: str) -> int:
+        names = [f"ApproximateNumberOfMessages{kind}" for kind in kinds]
         counts = self._call("get_queue_attributes", AttributeNames=names)["Attributes"]
         return sum(int(counts[name]) for name in names)
 
