@@ -29,3 +29,10 @@ def test_reads_go_on_past_a_page(table):
         table.write(Put(key, {}))
     assert [item["sk"] for item in table.query("a", page_size=7)] == [key.sk for key in keys]
     assert len(list(table.get_many(keys + keys))) == 130
+
+
+def test_a_query_can_fetch_only_some_attributes(table):
+    table.write(Put(Key("a"), {"name": "x", "other": 1, "detail": {"path": "/", "size": 2}}))
+    assert list(table.query("a", only=["name", "detail.path"])) == [
+        {"name": "x", "detail": {"path": "/"}}
+    ]

@@ -25,6 +25,11 @@ def key_of(item: Item) -> Key:
     return Key(item["pk"], item["sk"])
 
 
+def just_after(sort_key: str) -> str:
+    """Where a query goes on from: "!" sorts before every character that our keys contain."""
+    return f"{sort_key}!"
+
+
 def to_item(model: object) -> Item:
     """The fields of a Struct or dataclass."""
     fields: Item = msgspec.to_builtins(model, builtin_types=(bytes,), str_keys=True)
@@ -70,6 +75,8 @@ def _encode(value: object) -> dict[str, Any]:
 
 
 def _decode(stored: Mapping[str, Any]) -> Any:
+    if "S" in stored:  # most values are text, and a scan decodes millions
+        return stored["S"]
     ((kind, value),) = stored.items()
     match kind:
         case "N":

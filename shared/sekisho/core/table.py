@@ -60,8 +60,12 @@ class Table:
         index: str | None = None,
         descending: bool = False,
         page_size: int | None = None,
+        only: Sequence[str] = (),
     ) -> Iterator[Item]:
-        """Items in sort-key order, fetched page by page as they are consumed."""
+        """Items in sort-key order, fetched page by page as they are consumed.
+
+        `only` names the attributes to fetch, with a dot before a nested one.
+        """
         stem = f"{index}_" if index else ""
         condition, values = f"{stem}pk = :pk", {":pk": pk}
         if between:
@@ -77,6 +81,7 @@ class Table:
             ScanIndexForward=not descending,
             **({"IndexName": index} if index else {"ConsistentRead": True}),
             **({"Limit": page_size} if page_size else {}),
+            **(_projection(only) if only else {}),
         )
 
     def scan(self) -> Iterator[Item]:
@@ -148,6 +153,16 @@ class Table:
 
     def _call(self, operation: str, **request: Any) -> Any:
         return call(self._client, operation, TableName=self.name, **request)
+
+
+def _projection(paths: Sequence[str]) -> dict[str, Any]:
+    """Every name goes by an alias, since DynamoDB reserves hundreds of words."""
+    return {
+        "ProjectionExpression": ", ".join("#" + path.replace(".", ".#") for path in paths),
+        "ExpressionAttributeNames": {
+            f"#{name}": name for path in paths for name in path.split(".")
+        },
+    }
 
 
 def _item(reply: dict[str, Any], member: str) -> Item | None:

@@ -6,7 +6,7 @@ from itertools import islice
 
 from sekisho.core.calendar import months_between
 from sekisho.core.clock import stamp
-from sekisho.core.items import key_of
+from sekisho.core.items import just_after, key_of
 from sekisho.core.runtime import Runtime
 from sekisho.ledger import storage
 from sekisho.ledger.entries import Entry, Posted
@@ -65,12 +65,12 @@ class Books:
         Each comes with its place, which can be given as `after` to go on from there.
         """
         last_line, _, last_position = after.partition("/")
-        for line in sorted(lines, key=lambda each: each.id):
+        for line in lines_from(lines, after):
             start = stamp(self._calendar.midnight(min(line.days)))
             end = stamp(self._calendar.midnight(max(line.days) + timedelta(days=1)))
             if line.id == last_line:
-                start = max(start, f"{last_position}!")
-            if line.id >= last_line and start <= end:
+                start = max(start, just_after(last_position))
+            if start <= end:
                 items = self._entries.query(
                     line.id, index="line", between=(start, end), page_size=page_size
                 )
@@ -81,6 +81,13 @@ class Books:
         items = self._entries.query(line.id, index="line", descending=True, page_size=count)
         return [storage.read_entry(item).entry for item in islice(items, count)]
 
+    def newest_paths(self, line: Line, count: int) -> list[str]:
+        """What the line's last `count` crawls fetched."""
+        items = self._entries.query(
+            line.id, index="line", descending=True, page_size=count, only=["detail.url_path"]
+        )
+        return [item.get("detail", {}).get("url_path", "") for item in islice(items, count)]
+
     def find(self, entry_ids: Iterable[str]) -> dict[str, Posted]:
         items = self._entries.get_many(map(storage.entry_key, entry_ids))
         return {item["id"]: storage.read_entry(item) for item in items}
@@ -88,3 +95,9 @@ class Books:
     def all_entries(self) -> Iterator[Posted]:
         """A scan of the whole ledger: for audits and tests."""
         return map(storage.read_entry, self._entries.scan())
+
+
+def lines_from(lines: Iterable[Line], place: str) -> list[Line]:
+    """In the order of their ids, from the one that holds a place given by `Books.entries`."""
+    first_id = place.partition("/")[0]
+    return sorted((line for line in lines if line.id >= first_id), key=lambda line: line.id)

@@ -1,14 +1,15 @@
 """Crawl entries as their payer and their publisher see them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
+from itertools import chain, islice
 from typing import NamedTuple
 
 from sekisho.core.calendar import Calendar
 from sekisho.core.errors import NotFound
 from sekisho.core.money import to_yen
 from sekisho.core.runtime import Runtime
-from sekisho.ledger.books import Books
+from sekisho.ledger.books import Books, lines_from
 from sekisho.ledger.entries import Posted, Source
 from sekisho.ledger.lines import Line
 from sekisho.ledger.parties import Parties
@@ -38,7 +39,7 @@ def crawls(
     """The crawls that `lines` count, each with its place as `Books.entries` gives it."""
     domains = Parties(runtime).names({line.terms.payee for line in lines})
     for place, posted in Books(runtime).entries(lines, after, page_size):
-        yield place, _as_crawl(posted, domains.get(posted.entry.terms.payee, ""), runtime.calendar)
+        yield place, _as_crawl(posted, domains, runtime.calendar)
 
 
 def all_crawls(runtime: Runtime, lines: list[Line]) -> list[Crawl]:
@@ -46,12 +47,40 @@ def all_crawls(runtime: Runtime, lines: list[Line]) -> list[Crawl]:
     books, domains = Books(runtime), Parties(runtime).names({line.terms.payee for line in lines})
 
     def read(line: Line) -> list[Crawl]:
-        domain = domains.get(line.terms.payee, "")
-        return [_as_crawl(posted, domain, runtime.calendar) for _, posted in books.entries([line])]
+        return [_as_crawl(posted, domains, runtime.calendar) for _, posted in books.entries([line])]
 
     with runtime.threads(_READERS) as readers:
         by_line = readers.map(read, sorted(lines, key=lambda line: line.id))
         return [crawl for of_line in by_line for crawl in of_line]
+
+
+def page_of_crawls(
+    runtime: Runtime, lines: list[Line], after: str, limit: int
+) -> tuple[list[Crawl], str | None]:
+    """Up to `limit` crawls, and the `after` of the next page if there is one."""
+    books, unread = Books(runtime), iter(lines_from(lines, after))
+    wanted = limit + 1
+    found: list[tuple[str, Posted]] = []
+
+    def read(line: Line) -> list[tuple[str, Posted]]:
+        return list(islice(books.entries([line], after, wanted), wanted))
+
+    with runtime.threads(_READERS) as readers:
+        while len(found) < wanted and (batch := _enough_for(wanted - len(found), unread)):
+            found += chain.from_iterable(readers.map(read, batch))
+    page = [posted for _, posted in found[:limit]]
+    domains = Parties(runtime).names(posted.entry.terms.payee for posted in page)
+    next_place = found[limit - 1][0] if len(found) > limit else None
+    return [_as_crawl(posted, domains, runtime.calendar) for posted in page], next_place
+
+
+def _enough_for(count: int, lines: Iterator[Line]) -> list[Line]:
+    """The fewest of the next lines that hold `count` entries, or all that are left."""
+    taken = []
+    while count > 0 and (line := next(lines, None)):
+        taken.append(line)
+        count -= line.quantity
+    return taken
 
 
 def find_crawl(runtime: Runtime, crawl_id: str, only_of: str | None = None) -> Crawl:
@@ -61,11 +90,11 @@ def find_crawl(runtime: Runtime, crawl_id: str, only_of: str | None = None) -> C
     if posted := found.get(crawl_id) or found.get(crawl_id.lower()):
         terms = posted.entry.terms
         if terms.source is Source.CRAWL and only_of in (None, terms.payer, terms.payee):
-            return _as_crawl(posted, Parties(runtime).name_of(terms.payee), runtime.calendar)
+            return _as_crawl(posted, Parties(runtime).names([terms.payee]), runtime.calendar)
     raise NotFound(f"there is no crawl {crawl_id[:40]!r}; a new one takes a few seconds to appear")
 
 
-def _as_crawl(posted: Posted, domain: str, calendar: Calendar) -> Crawl:
+def _as_crawl(posted: Posted, domains: Mapping[str, str], calendar: Calendar) -> Crawl:
     entry, terms = posted.entry, posted.entry.terms
     return Crawl(
         entry.id,
@@ -73,7 +102,7 @@ def _as_crawl(posted: Posted, domain: str, calendar: Calendar) -> Crawl:
         posted.period,
         posted.late,
         terms.payee,
-        domain,
+        domains.get(terms.payee, ""),
         terms.payer,
         terms.item,
         terms.variant,

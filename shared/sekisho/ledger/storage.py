@@ -1,10 +1,10 @@
 """How entries and lines are laid out in DynamoDB. `docs/architecture.md` has the table."""
 
 import zlib
-from collections import Counter
 from datetime import date
+from functools import cache
 
-from sekisho.core.calendar import first_day
+from sekisho.core.calendar import last_day
 from sekisho.core.clock import stamp
 from sekisho.core.items import Item, Key, from_item, key_of, to_item
 from sekisho.core.writes import ABSENT, Put, Update
@@ -86,16 +86,17 @@ def in_its_place(item: Item, line: Line) -> bool:
 
 
 def read_line(item: Item) -> Line:
-    first = first_day(item["month"])
-    days = {first.replace(day=int(day)): count for day, count in _stripped(item, _DAY).items()}
-    return Line(
-        from_item(item["terms"], Terms),
-        item["month"],
-        item["period"],
-        Counter(days),
-        Counter(_stripped(item, _MEASURE)),
-    )
+    line = Line(from_item(item["terms"], Terms), item["month"], item["period"])
+    days = _days_by_attribute(line.month)
+    for name, count in item.items():
+        if name.startswith(_DAY):
+            line.days[days[name]] = count
+        elif name.startswith(_MEASURE):
+            line.measures[name.removeprefix(_MEASURE)] = count
+    return line
 
 
-def _stripped(item: Item, prefix: str) -> dict[str, int]:
-    return {name[len(prefix) :]: count for name, count in item.items() if name.startswith(prefix)}
+@cache
+def _days_by_attribute(month: str) -> dict[str, date]:
+    last = last_day(month)
+    return {f"{_DAY}{number}": last.replace(day=number) for number in range(1, last.day + 1)}
