@@ -109,7 +109,15 @@ def test_a_file_as_people_save_it_reads_the_same(tmp_path):
 
 @pytest.mark.parametrize(
     "written",
-    ["2026-05-15T03:00:00Z", " 2026-05-15t12:00:00.5+09:00", "2026-05-15 03:00", 1778814000],
+    [
+        "2026-05-15T03:00:00Z",
+        " 2026-05-15t12:00:00.5+09:00",
+        "2026-05-15 03:00",
+        1778814000,
+        "1778814000",
+        1778814000_250,
+        "1778814000250",
+    ],
 )
 def test_a_deadline_is_read_in_each_usual_spelling(written):
     assert deadline_of(PARTNERS[0], offer("t", deadline=written)) == 1778814000

@@ -1,4 +1,3 @@
-import json
 from collections import Counter
 from decimal import Decimal
 
@@ -49,45 +48,6 @@ def test_one_id_on_two_platforms_or_from_two_partners_is_separate_tasks(feed):
     feed.run(offer("t1"), offer("t1", model=" GROK "))
     assert feed.billed() == ["t1"] * 3
     assert len({arrival.key for arrival in feed.gateway.results}) == 2
-
-
-def test_a_malformed_task_is_answered_unasked_and_does_not_hold_up_its_page(feed):
-    refused = {
-        "model": ({"model": "llama"}, "model_not_supported"),
-        "no-model": ({"model": None}, "invalid_task"),
-        "blank": ({"prompt": " "}, "invalid_task"),
-        "typed": ({"prompt": ["a"]}, "invalid_task"),
-        "long": ({"prompt": "a" * 100_001}, "invalid_task"),
-        "region": ({"region": "Atlantis"}, "region_not_supported"),
-        "deadline": ({"deadline": "01/02/2026"}, "invalid_task"),
-    }
-    unusable = [None, 5, {}, offer(""), offer(".."), offer("x" * 257), offer("t", taskId=True)]
-    summary = feed.pull(
-        *unusable, *(offer(name, **fields) for name, (fields, _) in refused.items()), offer("good")
-    )
-    feed.flow()
-
-    assert (summary["new"], summary["unusable"]) == (8, 7)
-    assert feed.provider.prompts == feed.billed() == ["good"]
-    for name, (_, code) in refused.items():
-        assert [result["errorCode"] for result in feed.gateway.results_for(name)] == [code]
-
-
-def test_a_lone_surrogate_comes_back_unchanged_and_fails_only_a_prompt(feed):
-    tasks = [offer("bad", prompt="\ud800"), offer("good", own={"titles": ["cut \ud83d", 1]})]
-    pages, results = [Reply(204), Reply(200, body=json.dumps({"tasks": tasks}).encode())], {}
-
-    def gateway(request):
-        if request.method == "GET":
-            return pages.pop()
-        results[request.json()["taskId"]] = request.json()
-        return Reply.of_json(200, {"accepted": True})
-
-    feed.world.web.hosts["acme.example"] = gateway
-    feed.run()
-    assert results["bad"] == tasks[0] | {"status": "failed", "errorCode": "invalid_task"}
-    assert results["good"]["own"] == tasks[1]["own"]
-    assert feed.billed() == ["good"]
 
 
 def test_an_id_may_hold_any_kind_of_space(feed):

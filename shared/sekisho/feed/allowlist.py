@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from sekisho.core import jsontext
 from sekisho.core.errors import NotFound, Unavailable
-from sekisho.core.items import Key
+from sekisho.core.items import Item, Key
 from sekisho.core.runtime import Runtime
 from sekisho.core.writes import Put, Update
 from sekisho.feed.partner import Partner
@@ -21,6 +21,8 @@ class Listing(NamedTuple):
 
     name: str
     polled: bool
+    held_until: int  # the gateway asked for no pulls before this
+    reduced_page_size: int | None  # set once a page has been too large to read
 
 
 class Allowlist:
@@ -30,14 +32,17 @@ class Allowlist:
         self._loaded: dict[str, tuple[str, Partner]] = {}
 
     def listings(self) -> list[Listing]:
-        return [Listing(item["sk"], item["polled"]) for item in self._table.query(_PARTNERS)]
+        return [_listing(item["sk"], item) for item in self._table.query(_PARTNERS)]
 
-    def may_pull(self, name: str) -> bool:
-        item = self._table.get(Key(_PARTNERS, name)) or {}
-        return bool(item.get("polled")) and item.get("held_until", 0) <= self._runtime.clock.time()
+    def listing(self, name: str) -> Listing:
+        return _listing(name, self._table.get(Key(_PARTNERS, name)) or {})
 
     def hold_pulls(self, name: str, until: int) -> None:
         self._table.write(Update(Key(_PARTNERS, name), set={"held_until": until}))
+
+    def reduce_page_size(self, name: str, size: int) -> None:
+        """It lasts until the partner's file is added again."""
+        self._table.write(Update(Key(_PARTNERS, name), set={"reduced_page_size": size}))
 
     def get(self, name: str) -> Partner:
         """As it is now. The same object is returned until the partner's file is added again."""
@@ -49,7 +54,7 @@ class Allowlist:
         return self._loaded[name][1]
 
     def add(self, partner: Partner) -> None:
-        """A revision is written whole before it is named, so nobody reads half of two."""
+        """The listing points to the new revision last, so no reader mixes old and new."""
         revision = secrets.token_hex(6)
         settings = partner.model_dump(mode="json")
         hidden = [holder.pop(key) for holder, key in _secrets(settings)]
@@ -90,6 +95,12 @@ class Allowlist:
             raise Unavailable(
                 f"the settings of {name} cannot be read; add its file again"
             ) from None
+
+
+def _listing(name: str, item: Item) -> Listing:
+    return Listing(
+        name, item.get("polled", False), item.get("held_until", 0), item.get("reduced_page_size")
+    )
 
 
 def _secrets(settings: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:

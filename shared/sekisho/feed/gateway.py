@@ -1,4 +1,4 @@
-"""The requests that we make of a partner's gateway. Whoever sends one must take a turn first."""
+"""The requests that we make of a partner's gateway. Wait for its `rate` before sending one."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,8 +8,8 @@ from sekisho.core.errors import Invalid
 from sekisho.core.ids import digest
 from sekisho.core.messages import JSON_TYPE, Reply, Request
 from sekisho.core.outbound import Outbound
-from sekisho.feed.offers import verbatim
 from sekisho.feed.partner import Partner
+from sekisho.feed.partner_json import read_page, verbatim
 from sekisho.feed.protocol import Receipt, pick
 from sekisho.feed.rate_limits import gateway_rate
 from sekisho.feed.task import TaskRef
@@ -29,10 +29,10 @@ class Gateway:
         """Raises `HttpError`."""
         return self._http.send(request, timeout_s=self.protocol.timeout_s, max_bytes=MAX_PAGE_BYTES)
 
-    def pull(self) -> Request:
+    def pull(self, limit: int) -> Request:
         pull = self.protocol.pull
-        path = pull.path.replace("{limit}", str(pull.page_size))
-        return self._request(pull.method, path, pick(pull.body, {"limit": pull.page_size}))
+        path = pull.path.replace("{limit}", str(limit))
+        return self._request(pull.method, path, pick(pull.body, {"limit": limit}))
 
     def offers_in(self, reply: Reply) -> list[object]:
         """The tasks on a page, as they came. Raises `Invalid` if the reply is not a page."""
@@ -43,7 +43,7 @@ class Gateway:
             return []
         if not reply.ok:
             raise Invalid(f"the gateway answered {reply.status}")
-        page = reply.json()
+        page = read_page(reply.body)
         if isinstance(page, dict) and page.get(pull.tasks, []) is None:  # Go's empty list
             return []
         if not isinstance(offers := pick(pull.tasks, page), list):

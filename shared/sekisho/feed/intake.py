@@ -1,15 +1,16 @@
 """From a page of offers to claimed and queued tasks."""
 
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from sekisho.core.errors import Invalid, Unavailable
+from sekisho.core.errors import Invalid
 from sekisho.core.ids import digest
 from sekisho.core.runtime import Runtime
-from sekisho.feed.offers import deadline_of, id_of, model_name_of, model_of, read_order, verbatim
+from sekisho.feed.offers import deadline_of, id_of, model_name_of, model_of, read_order
 from sekisho.feed.partner import Partner
+from sekisho.feed.partner_json import is_too_deep, verbatim
 from sekisho.feed.providers.answers import Failure
 from sekisho.feed.queues import Queues
 from sekisho.feed.states import State
@@ -26,7 +27,8 @@ _CLAIMS_AT_ONCE = 8
 class Taken(NamedTuple):
     new: list[TaskRef]
     repeated: int
-    unusable: int
+    unusable: int  # no result could be made for these
+    unstored: int  # our own error, so the gateway must offer these again
 
 
 class Intake:
@@ -40,7 +42,9 @@ class Intake:
     def take(self, partner: Partner, offers: list[object]) -> Taken:
         usable = [(ref, offer) for offer in offers if (ref := _ref_of(partner, offer))]
         if unusable := len(offers) - len(usable):
-            self._runtime.telemetry.warning("tasks have no usable id", partner=partner.name)
+            self._runtime.telemetry.warning(
+                "tasks have no usable id, or are nested too deeply", partner=partner.name
+            )
             self._runtime.telemetry.count("UnusableTasks", unusable)
         unknown: dict[TaskRef, object] = {}
         for ref, offer in usable:
@@ -48,32 +52,32 @@ class Intake:
         for known in list(self._tasks.get_many(list(unknown))):  # a read costs a fifth of a claim
             del unknown[known.ref]
 
-        with Workers[TaskRef, list[Task]](self._runtime, _CLAIMS_AT_ONCE) as workers:
+        with Workers[TaskRef, Task | Literal[False]](self._runtime, _CLAIMS_AT_ONCE) as workers:
             for ref, offer in unknown.items():
                 workers.start(ref, self._claim, partner, ref, offer)
             outcomes = dict(workers.remaining())
-        new = [task for ref in unknown for task in outcomes[ref] or []]
+        new = [task for ref in unknown if (task := outcomes[ref])]
         self._queues.to_executors(task.ref for task in new if task.state is State.PULLED)
         if any(task.state is State.FAILED for task in new):
             self._queues.call_courier(partner.name)
-        if lost := list(outcomes.values()).count(None):
-            raise Unavailable(f"{lost} tasks could not be stored; they must be offered again")
-        return Taken([task.ref for task in new], len(usable) - len(new), unusable)
+        unstored = list(outcomes.values()).count(None)
+        repeated = len(usable) - len(new) - unstored
+        return Taken([task.ref for task in new], repeated, unusable, unstored)
 
-    def _claim(self, partner: Partner, ref: TaskRef, offer: dict[str, object]) -> list[Task]:
-        """The task, unless a rival claimed it first. Its text goes first, so no task lacks one."""
+    def _claim(self, partner: Partner, ref: TaskRef, offer: object) -> Task | Literal[False]:
+        """False if it is known already. Its text is stored first, so that no task lacks one."""
         model = model_name_of(partner, offer)
         # Its model's platform may have been changed in the file since it was first offered.
         if model and any(
             each.model == model for each in self._tasks.with_id(partner.name, ref.task_id)
         ):
-            return []
+            return False
         order = read_order(partner, offer)
         text = verbatim(offer)
         now = self._tasks.now()
         texts_until = now + self._retention_s
         deadline = None
-        with suppress(Invalid):  # `order` has that failure
+        with suppress(Invalid):  # `order` is then a failure that says so
             deadline = deadline_of(partner, offer)
         task = Task(
             **ref._asdict(),
@@ -89,11 +93,11 @@ class Intake:
                 task, state=State.FAILED, error_code=order.code, error_reason=order.message
             )
         self._texts.put(offer_key(task), text, until=texts_until)
-        return list(filter(None, [self._tasks.claim(task)]))
+        return self._tasks.claim(task) or False
 
 
 def _ref_of(partner: Partner, offer: object) -> TaskRef | None:
-    if (task_id := id_of(partner, offer)) is None:
+    if (task_id := id_of(partner, offer)) is None or is_too_deep(offer):
         return None
     model = model_of(partner, offer)
     return TaskRef(partner.name, task_id, str(model.platform) if model else NO_PLATFORM)

@@ -1,29 +1,27 @@
 """Reading a task as a partner offers it."""
 
-import json
 import re
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import NamedTuple
 
-import msgspec
-
-from sekisho.core import jsontext
 from sekisho.core.errors import Invalid
 from sekisho.feed.market import UnknownRegion, market_for
 from sekisho.feed.partner import Model, Partner, model_key
+from sekisho.feed.partner_json import LONE_SURROGATE
 from sekisho.feed.protocol import pick
 from sekisho.feed.providers.answers import ErrorCode, Failure, Question
 
 MAX_ID_CHARS = 256
 MAX_PROMPT_CHARS = 100_000
 MAX_BRAND_CHARS = 500
-_YEAR_3000 = 32_503_680_000
-_HALF_A_PAIR = re.compile(r"[\ud800-\udfff]")  # JSON can spell a lone surrogate, and UTF-8 cannot
+_YEAR_3000_S = 32_503_680_000
 _NOT_IN_AN_ID = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class Order(NamedTuple):
+    """What a valid task asks, and of which model."""
+
     model: Model
     question: Question
 
@@ -48,17 +46,31 @@ def model_of(partner: Partner, offer: object) -> Model | None:
 
 
 def deadline_of(partner: Partner, offer: object) -> int | None:
-    """Seconds since the epoch. A time without an offset is UTC. Raises `Invalid`."""
+    """Seconds since the epoch. Raises `Invalid`."""
     found = pick(partner.protocol.fields.deadline, offer)
     if found is None or (isinstance(found, str) and not found.strip()):
         return None
-    if type(found) in (int, Decimal) and 0 < found < _YEAR_3000:
-        return int(found)
-    try:
-        instant = datetime.fromisoformat(found.strip().upper())
-        return int(instant.replace(tzinfo=instant.tzinfo or UTC).timestamp())
-    except (AttributeError, ValueError, OverflowError):
-        raise Invalid("its deadline is neither ISO 8601 nor seconds since the epoch") from None
+    # An unset time, such as 0 or Go's year 1, would otherwise expire its task without a word.
+    if not (seconds := _seconds(found)) or seconds < 0:
+        raise Invalid("its deadline is not a time after 1970, in ISO 8601 or since the epoch")
+    return seconds
+
+
+def _seconds(time: object) -> int | None:
+    """A time without an offset is UTC. A number too large for seconds is milliseconds."""
+    if isinstance(time, str) and re.fullmatch(r"[0-9]{10,13}", time.strip()):
+        time = int(time)
+    if isinstance(time, str):
+        try:
+            instant = datetime.fromisoformat(time.strip().upper())
+            return int(instant.replace(tzinfo=instant.tzinfo or UTC).timestamp())
+        except (ValueError, OverflowError):
+            return None
+    if isinstance(time, bool) or not isinstance(time, int | Decimal):
+        return None
+    if not 0 < time < 1000 * _YEAR_3000_S:
+        return None
+    return int(time) if time < _YEAR_3000_S else int(time) // 1000
 
 
 def read_order(partner: Partner, offer: object) -> Order | Failure:
@@ -88,25 +100,9 @@ def _text(expression: str, offer: object, role: str, most_chars: int) -> str:
         return ""
     if not isinstance(found, str) or len(found) > most_chars:
         raise Invalid(f"its {role} is not text of at most {most_chars:,} characters")
-    if _HALF_A_PAIR.search(found):
+    if LONE_SURROGATE.search(found):
         raise Invalid(f"its {role} is not valid Unicode")
     return found
-
-
-def verbatim(value: object) -> bytes:
-    """JSON of a partner's own values, even text that it has cut in the middle of an emoji."""
-    try:
-        return jsontext.dumps(value)
-    except UnicodeEncodeError:
-        return jsontext.dumps(_escaped(value))
-
-
-def _escaped(value: object) -> object:
-    if isinstance(value, dict):
-        return {_HALF_A_PAIR.sub("\ufffd", name): _escaped(each) for name, each in value.items()}
-    if isinstance(value, list):
-        return [_escaped(each) for each in value]
-    return msgspec.Raw(json.dumps(value).encode()) if isinstance(value, str) else value
 
 
 def _refusal(code: ErrorCode, reason: str) -> Failure:

@@ -3,11 +3,14 @@
 import math
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from sekisho.core.clock import Deadline
 from sekisho.core.errors import Invalid, SekishoError
+from sekisho.core.messages import Reply
+from sekisho.core.outbound import TooLarge
 from sekisho.core.runtime import Runtime
-from sekisho.feed.allowlist import Allowlist
+from sekisho.feed.allowlist import Allowlist, Listing
 from sekisho.feed.gateway import Gateway
 from sekisho.feed.intake import Intake
 from sekisho.feed.partner import Partner
@@ -20,9 +23,9 @@ _PARTNERS_AT_ONCE = 16
 _HARD_LIMIT = 5  # times `max_backlog`
 _LONGEST_BACKOFF_S = 8
 _LONGEST_HOLD_S = 900
-_QUIET_PULLS = 3
-_REPEATED_PAGES = 5
-_STOP = math.inf
+_QUIET_PULLS = 3  # empty pages in a row, after which a partner counts as idle
+_REPEATED_PAGES = 5  # pages of known tasks that a pass run by hand looks behind
+_STOP = math.inf  # as a wait, it ends a partner's part in the pass
 
 
 def is_deep(partner: Partner, backlog: Counter[str]) -> bool:
@@ -42,6 +45,14 @@ class _Pulling:
     error: str = ""
 
 
+class _Page(NamedTuple):
+    """What one pull brought, and the wait before the next that the gateway asked for."""
+
+    offered: int = 0
+    new: int = 0
+    wait_s: float = 0
+
+
 class Poller:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
@@ -54,7 +65,9 @@ class Poller:
     def poll(self, deadline: Deadline, *, linger: bool) -> dict[str, object]:
         """With `linger`, a partner that has had work is watched for more until the pass ends."""
         until = Deadline(self._clock, min(deadline.at, self._clock.time() + PASS_S))
-        pullings = {name: _Pulling(name) for name, polled in self._allowlist.listings() if polled}
+        pullings = {
+            each.name: _Pulling(each.name) for each in self._allowlist.listings() if each.polled
+        }
         turns = dict.fromkeys(pullings, 0.0)
         with Workers[str, float](self._runtime, _PARTNERS_AT_ONCE) as workers:
             while workers.busy or (turns and not until.passed):
@@ -77,49 +90,58 @@ class Poller:
     def _take_turn(self, pulling: _Pulling, until: Deadline, linger: bool) -> float:
         """Pull one page, and say how long to wait before the next."""
         try:
-            offered, retry_after_s = self._pull(pulling, until)
+            page = self._pull(pulling, until)
         except SekishoError as error:
             self._report(pulling, str(error))
-            offered, retry_after_s = False, 0
-        if not pulling.fruitless:
-            return retry_after_s
+            page = _Page()
+        pulling.fruitless = 0 if page.new else pulling.fruitless + 1
+        if page.new:
+            return page.wait_s
         if not linger:
             # A gateway may offer a task until it has the result, and have newer ones behind it.
-            return retry_after_s if offered and pulling.fruitless < _REPEATED_PAGES else _STOP
-        if pulling.fruitless >= _QUIET_PULLS and not (offered or pulling.counts["new"]):
+            return page.wait_s if page.offered and pulling.fruitless < _REPEATED_PAGES else _STOP
+        if pulling.fruitless >= _QUIET_PULLS and not (page.offered or pulling.counts["new"]):
             return _STOP  # an idle partner costs a few seconds a minute
-        backoff_s = self._clock.backoff(pulling.fruitless - 1, 1, _LONGEST_BACKOFF_S)
-        return max(backoff_s, retry_after_s)
+        return max(self._clock.backoff(pulling.fruitless - 1, 1, _LONGEST_BACKOFF_S), page.wait_s)
 
-    def _pull(self, pulling: _Pulling, until: Deadline) -> tuple[bool, float]:
-        """Whether the gateway offered anything, and the wait that it asked for."""
-        pulling.fruitless += 1
-        if not self._allowlist.may_pull(pulling.name):
-            return False, _STOP
+    def _pull(self, pulling: _Pulling, until: Deadline) -> _Page:
+        listing = self._allowlist.listing(pulling.name)
+        if not listing.polled or listing.held_until > self._clock.time():
+            return _Page(wait_s=_STOP)
         partner = self._allowlist.get(pulling.name)
         if pulling.backlog is None or is_deep(partner, pulling.backlog):
             pulling.backlog = self._tasks.backlog(partner.name)
         if is_deep(partner, pulling.backlog):
             pulling.counts["deep_backlogs"] = 1
-            return False, 0
+            return _Page()
         gateway = Gateway(self._runtime.http, partner)
         if not self._limiter.wait(gateway.rate, until):
-            return False, _STOP
-        reply = gateway.send(gateway.pull())
-        retry_after_s = min(reply.retry_after_s(self._clock.time()) or 0, _LONGEST_HOLD_S)
-        if retry_after_s > until.remaining_s:  # the next pass must know too
-            self._allowlist.hold_pulls(partner.name, math.ceil(self._clock.time() + retry_after_s))
+            return _Page(wait_s=_STOP)
+        reply = self._fetch(gateway, listing)
+        wait_s = min(reply.retry_after_s(self._clock.time()) or 0, _LONGEST_HOLD_S)
+        if wait_s > until.remaining_s:  # the next pass must know too
+            self._allowlist.hold_pulls(partner.name, math.ceil(self._clock.time() + wait_s))
         try:
             offers = gateway.offers_in(reply)
         except Invalid as error:
             self._report(pulling, str(error))
-            return False, retry_after_s
+            return _Page(wait_s=wait_s)
         taken = self._intake.take(partner, offers)
         pulling.counts.update(new=len(taken.new), repeated=taken.repeated, unusable=taken.unusable)
         pulling.backlog.update(ref.platform for ref in taken.new)
-        if taken.new:
-            pulling.fruitless = 0
-        return bool(offers), retry_after_s
+        if taken.unstored:
+            self._report(pulling, f"{taken.unstored} of a page's tasks could not be stored")
+        return _Page(len(offers), len(taken.new), wait_s)
+
+    def _fetch(self, gateway: Gateway, listing: Listing) -> Reply:
+        """A page that is too large would come back whole for ever, so later ones are halved."""
+        limit = listing.reduced_page_size or gateway.protocol.pull.page_size
+        try:
+            return gateway.send(gateway.pull(limit))
+        except TooLarge as error:
+            limit = max(limit // 2, 1)
+            self._allowlist.reduce_page_size(listing.name, limit)
+            raise Invalid(f"{error}; pulls now have a limit of {limit}") from None
 
     def _report(self, pulling: _Pulling, error: str) -> None:
         pulling.error = error

@@ -19,5 +19,5 @@ def standings(runtime: Runtime) -> list[Standing]:
     tasks = Tasks(runtime)
     return [
         Standing(name, polled, tasks.backlog(name).total(), tasks.count(Phase.DOUBT, name))
-        for name, polled in Allowlist(runtime).listings()
+        for name, polled, *_ in Allowlist(runtime).listings()
     ]

@@ -1,0 +1,67 @@
+"""JSON from and to a partner. A flaw in one task must not make its whole page unreadable."""
+
+import json
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from functools import partial
+
+import msgspec
+
+from sekisho.core import jsontext
+from sekisho.core.errors import Invalid
+
+LONE_SURROGATE = re.compile(r"[\ud800-\udfff]")  # JSON can spell one, and UTF-8 cannot
+
+
+def read_page(body: bytes) -> object:
+    """Raises `Invalid` only if the tasks cannot be told apart.
+
+    `NaN`, which Python writes for a missing value, is read as null. A byte that is not UTF-8
+    becomes a lone surrogate, which fails a task only if we need the field that holds it.
+    """
+    try:
+        return json.loads(
+            body.decode("utf-8-sig", "surrogateescape"),
+            strict=False,
+            parse_constant=lambda _: None,
+            parse_int=partial(_number, int),
+            parse_float=partial(_number, Decimal),
+        )
+    except RecursionError:
+        raise Invalid("the gateway's page is nested too deeply") from None
+    except ValueError as error:
+        raise Invalid(f"the gateway's page is not valid JSON: {error}") from None
+
+
+def _number(kind: Callable[[str], object], written: str) -> object:
+    """None if it is too large for Python to hold."""
+    try:
+        return kind(written)
+    except (ValueError, ArithmeticError):
+        return None
+
+
+def is_too_deep(offer: object) -> bool:
+    """Such a task could not be read back once it was stored."""
+    try:
+        jsontext.loads(verbatim(offer))
+    except (Invalid, RecursionError):
+        return True
+    return False
+
+
+def verbatim(value: object) -> bytes:
+    """JSON of a partner's own values, even text that it has cut in the middle of an emoji."""
+    try:
+        return jsontext.dumps(value)
+    except UnicodeEncodeError:
+        return jsontext.dumps(_escaped(value))
+
+
+def _escaped(value: object) -> object:
+    if isinstance(value, dict):
+        return {LONE_SURROGATE.sub("\ufffd", name): _escaped(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_escaped(each) for each in value]
+    return msgspec.Raw(json.dumps(value).encode()) if isinstance(value, str) else value
