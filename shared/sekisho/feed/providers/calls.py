@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 
 import msgspec
 
+from sekisho.core import jsontext
 from sekisho.core.errors import Invalid
 from sekisho.core.messages import Reply, Request
 from sekisho.feed.providers import faults
@@ -45,13 +46,13 @@ def post(route: Route, path: str, fields: dict[str, Any], **headers: str) -> Req
     """Fields that are None are left out. The key is added as the request is sent."""
     named = {name.replace("_", "-"): value for name, value in headers.items()}
     named |= {"Accept": "application/json", "User-Agent": "Sekisho"}
-    return Request.of_json("POST", route.url(path), _cleaned(fields), named)
+    return Request.of_json("POST", route.url(path), _without_nulls(fields), named)
 
 
 def parsed(reply: Reply, shape: type[Shape]) -> Shape:
     """Raises `Fault`. A null counts as absent, since platforms use the two interchangeably."""
     try:
-        return msgspec.convert(_cleaned(reply.json()), shape)
+        return msgspec.convert(_without_nulls(jsontext.mended(reply.json())), shape)
     except (Invalid, msgspec.ValidationError):
         raise faults.transient("sent a reply that is not in its format") from None
 
@@ -71,15 +72,10 @@ def micro_usd(usd: object) -> int | None:
     return None
 
 
-def _cleaned(value: Any) -> Any:
-    """Without nulls, and with only text that UTF-8 can hold."""
+def _without_nulls(value: Any) -> Any:
     match value:
         case dict():
-            return {
-                _cleaned(name): _cleaned(each) for name, each in value.items() if each is not None
-            }
+            return {name: _without_nulls(each) for name, each in value.items() if each is not None}
         case list():
-            return [_cleaned(each) for each in value if each is not None]
-        case str():  # a title cut in the middle of an emoji ends in half a surrogate pair
-            return value.encode(errors="replace").decode()
+            return [_without_nulls(each) for each in value if each is not None]
     return value
