@@ -1,8 +1,8 @@
 """A live sandbox with sample partners and AI platforms, for the feed's benchmarks."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,6 +12,9 @@ from sekisho.sandbox.running import Sandbox, sandbox
 from sekisho.sandbox.samples.gateways import SAMPLE_TOKEN, SampleGateway
 from sekisho.sandbox.samples.provider import SampleProvider
 from sekisho.sandbox.serving import serve
+from tests.support.waiting import eventually
+
+wait_until = partial(eventually, timeout_s=120)
 
 
 class Rig:
@@ -60,11 +63,3 @@ def offers(count: int, platform: str = "openai", prefix: str = "t") -> list[dict
         {"taskId": f"{prefix}{n}", "brand": "Kumo", "prompt": f"Question {n}", "model": platform}
         for n in range(count)
     ]
-
-
-def wait_until(done: Callable[[], bool], timeout_s: float = 120) -> None:
-    give_up_at = time.monotonic() + timeout_s
-    while not done():
-        if time.monotonic() > give_up_at:
-            raise TimeoutError("the feed did not finish")
-        time.sleep(0.1)

@@ -4,8 +4,10 @@ import json
 import subprocess
 import sys
 
-from sekisho.feed.operating import find_tasks
+import pytest
+
 from sekisho.feed.queues import Queues
+from sekisho.feed.status import find_tasks
 from sekisho.feed.task import TaskRef
 from sekisho.ledger.parties import Parties
 from sekisho.sandbox.samples.gateways import SAMPLE_TOKEN, Mishap, SampleGateway
@@ -66,3 +68,16 @@ def test_check_needs_no_stack_and_fails_on_a_mistake(sekisho, tmp_path):
     assert (
         "gateway_url: is missing" in sekisho("feed", "check", tmp_path / "p.toml", status=2).stderr
     )
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "cause"),
+    [
+        ("tasks --partner nobody", 1, "there is no partner 'nobody'"),
+        ("resolve nobody t1 --drop", 1, "there is no partner 'nobody'"),
+        ("remove nobody", 1, "there is no partner 'nobody'"),
+        ("key openai --base-url ai.example/v1", 2, "--base-url: must be a URL"),
+    ],
+)
+def test_a_mistyped_name_or_address_is_an_error(sandbox, sekisho, command, status, cause):
+    assert cause in sekisho("feed", *command.split(), on=sandbox, status=status).stderr

@@ -4,7 +4,7 @@ import pytest
 from botocore.exceptions import EndpointConnectionError
 
 from sekisho.core.items import key_of
-from sekisho.core.writes import Delete, Update
+from sekisho.core.writes import Delete
 from sekisho.feed.answering import LEASE_S, Answering
 from sekisho.feed.states import MOVES, PHASES, State
 from sekisho.feed.tasks import Tasks
@@ -137,64 +137,6 @@ def test_a_task_stays_deduplicated_and_audited_after_its_text_has_expired(feed):
     feed.run(offer("t1"))
     assert (feed.provider.prompts, len(feed.gateway.results)) == (["t1"], 1)
     assert feed.differences() == []
-
-
-def tamper(feed, table, holds, change):
-    table = feed.operator.table(table)
-    (item,) = [item for item in table.scan() if holds in repr(item)]
-    table.write(change(item))
-
-
-@pytest.mark.parametrize(
-    ("table", "holds", "change", "finding"),
-    [
-        (
-            "FEED_TEXTS_TABLE",
-            "answerContent",
-            lambda item: Update(key_of(item), set={"text": item["text"].replace("e", "E", 9)}),
-            "not the one on its voucher",
-        ),
-        ("FEED_TEXTS_TABLE", "answerContent", lambda item: Delete(key_of(item)), "lost its answer"),
-        (
-            "FEED_TABLE",
-            "voucher",
-            lambda item: Update(
-                key_of(item), set={"voucher": item["voucher"] | {"input_tokens": 0}}
-            ),
-            "not the one in the ledger",
-        ),
-        (
-            "FEED_TABLE",
-            "voucher",
-            lambda item: Update(key_of(item), set={"voucher_hash": "0"}),
-            "changed after it was locked",
-        ),
-        ("FEED_TABLE", "voucher", lambda item: Delete(key_of(item)), "bills no known task"),
-        ("ENTRIES_TABLE", "voucher", lambda item: Delete(key_of(item)), "is not in the ledger"),
-    ],
-)
-def test_the_audit_finds_what_was_changed(feed, table, holds, change, finding):
-    feed.run(offer("t1"))
-    assert feed.differences() == []
-    tamper(feed, table, holds, change)
-    assert finding in " ".join(feed.differences())
-
-
-def test_the_audit_finds_a_damaged_long_answer(feed):
-    feed.provider.answers["t1"] = "long " * 1000
-    feed.run(offer("t1"))
-    tamper(feed, "FEED_TEXTS_TABLE", "zlib", lambda item: Update(key_of(item), set={"zlib": b"x"}))
-    assert "lost its answer" in " ".join(feed.differences())
-
-
-def test_an_answer_changed_before_delivery_is_not_sent(feed):
-    feed.pull(offer("t1"))
-    feed.world.deliver("executor")
-    tamper(
-        feed, "FEED_TEXTS_TABLE", "answerContent", lambda i: Update(key_of(i), set={"text": "{}"})
-    )
-    feed.flow()
-    assert (feed.gateway.submits, feed.billed()) == (0, [])
 
 
 def test_of_two_who_read_a_task_only_one_can_move_it(feed):

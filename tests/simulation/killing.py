@@ -20,8 +20,9 @@ from tempfile import TemporaryDirectory
 import httpx
 
 from sekisho.core.errors import Unavailable
-from sekisho.feed.operating import add_partner, find_tasks
+from sekisho.feed.operating import add_partner
 from sekisho.feed.partner import Partner as PartnerFile
+from sekisho.feed.status import find_tasks
 from sekisho.ledger.books import Books
 from sekisho.sandbox.running import sandbox
 from sekisho.sandbox.serving import serve

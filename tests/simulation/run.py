@@ -9,8 +9,9 @@ from sekisho.core.errors import Unavailable
 from sekisho.crawl.proxy.after_reply import AfterReply
 from sekisho.crawl.webhooks.endpoints import Endpoints
 from sekisho.feed.doubts import Action, Doubts
-from sekisho.feed.operating import add_partner, find_tasks
+from sekisho.feed.operating import add_partner
 from sekisho.feed.partner import Partner as PartnerFile
+from sekisho.feed.status import find_tasks
 from sekisho.feed.tasks import Tasks
 from sekisho.ledger.books import Books
 from tests.simulation.faults import Crash, Faults, FaultyClient, faulty_app

@@ -1,8 +1,10 @@
 """The feed in a `World`, with a sample partner and a sample AI platform."""
 
 from sekisho.feed.audit import audit_vouchers
-from sekisho.feed.operating import add_partner, find_tasks
+from sekisho.feed.doubts import Doubts
+from sekisho.feed.operating import add_partner
 from sekisho.feed.partner import Partner
+from sekisho.feed.status import find_tasks
 from sekisho.ledger.books import Books
 from sekisho.sandbox.samples.gateways import SAMPLE_TOKEN, SampleGateway
 from sekisho.sandbox.samples.provider import SampleProvider
@@ -68,6 +70,10 @@ class Feed:
         summary = self.world.invoke("sweeper")
         self.flow()
         return summary
+
+    def resolve(self, task_id, action, **options):
+        Doubts(self.operator).resolve("acme", task_id, action, by="an operator", **options)
+        self.flow()
 
     def tasks(self):
         return find_tasks(self.operator)

@@ -43,7 +43,8 @@ def check(
 
     partner = read_partner(file)
     summary = {"name": partner.name, "models": list(partner.models)}
-    show(summary, f"{file} is valid: {partner.name}, {', '.join(partner.models)}", as_json=as_json)
+    text = f"{file} is valid. Partner: {partner.name}. Models: {', '.join(partner.models)}."
+    show(summary, text, as_json=as_json)
 
 
 @app.command()
@@ -64,10 +65,11 @@ def add(file: File, local: Local = None, stack: StackName = None, as_json: Json 
 @app.command()
 def remove(name: Name, local: Local = None, stack: StackName = None, as_json: Json = False) -> None:
     """Take a partner off the allowlist. Tasks already pulled are still delivered and billed."""
-    from sekisho.feed.operating import remove_partner
+    from sekisho.feed.operating import known_partner, remove_partner
 
-    name = name.strip().lower()
-    unfinished = remove_partner(chosen_stack(local, stack).runtime("executor"), name)
+    runtime = chosen_stack(local, stack).runtime("executor")
+    name = known_partner(runtime, name)
+    unfinished = remove_partner(runtime, name)
     secrets = (
         f"its secrets are kept for {unfinished} unfinished tasks; remove it again after those"
         if unfinished
@@ -95,12 +97,14 @@ def tasks(
     as_json: Json = False,
 ) -> None:
     """List tasks, oldest first."""
-    from sekisho.feed.operating import describe, find_tasks
+    from sekisho.feed.operating import known_partner
     from sekisho.feed.states import State
+    from sekisho.feed.status import describe, find_tasks
 
     wanted = _one_of(State, state) if state else None
     runtime = chosen_stack(local, stack).runtime("executor")
-    rows = [describe(task) for task in find_tasks(runtime, partner.strip().lower(), wanted)]
+    name = known_partner(runtime, partner) if partner else ""
+    rows = [describe(task) for task in find_tasks(runtime, name, wanted)]
     if not as_json:
         rows = [{column: row[column] for column in _COLUMNS} for row in rows]
     show_rows(rows, as_json=as_json, empty="No such tasks.")
@@ -118,18 +122,20 @@ def resolve(
     stack: StackName = None,
     as_json: Json = False,
 ) -> None:
-    """Settle a task that is in doubt. Your AWS identity is recorded with the decision."""
+    """Settle a task in doubt, or resend a rejected or expired one. Your AWS identity is kept."""
     from sekisho.core.aws import call
     from sekisho.feed.doubts import Action, Doubts
-    from sekisho.feed.operating import describe
+    from sekisho.feed.operating import known_partner
+    from sekisho.feed.status import describe
 
     flags = {Action.DELIVERED: delivered, Action.RESEND: resend, Action.DROP: drop}
     if len(actions := [action for action, given in flags.items() if given]) != 1:
         raise Invalid("give exactly one of --delivered, --resend and --drop")
     runtime = chosen_stack(local, stack).runtime("executor")
+    name = known_partner(runtime, partner)
     operator = call(runtime.aws("sts"), "get_caller_identity")["Arn"]
     task = Doubts(runtime).resolve(
-        partner.strip().lower(), task_id, actions[0], by=operator, platform=platform.strip().lower()
+        name, task_id, actions[0], by=operator, platform=platform.strip().lower()
     )
     outcome = "will be sent again" if resend else f"is {task.state}"
     billed = " and billed" if task.billed_at else ""
@@ -139,7 +145,7 @@ def resolve(
 @app.command()
 def key(
     platform: Annotated[str, typer.Argument(help="openai, anthropic, gemini, ...")],
-    base_url: Annotated[str, typer.Option(help="Where it goes, if not to the platform.")] = "",
+    base_url: Annotated[str, typer.Option(help="The base_url of the models that use it.")] = "",
     delete: Annotated[bool, typer.Option("--delete", help="Delete the stored key.")] = False,
     local: Local = None,
     stack: StackName = None,
@@ -147,10 +153,14 @@ def key(
 ) -> None:
     """Store the operator's API key for a platform, from a hidden prompt or standard input."""
     from sekisho.feed.operator_keys import OperatorKeys
-    from sekisho.feed.partner import check_secret
+    from sekisho.feed.partner import check_base_url, check_secret
     from sekisho.feed.providers.routes import Platform
 
     chosen = _one_of(Platform, platform)
+    try:
+        base_url = check_base_url(base_url.strip()) if base_url else ""
+    except ValueError as error:
+        raise Invalid(f"--base-url: {error}") from None
     keys = OperatorKeys(chosen_stack(local, stack).runtime("executor"))
     if delete:
         keys.delete(chosen, base_url)
@@ -167,13 +177,12 @@ def key(
 @app.command()
 def token(name: Name, local: Local = None, stack: StackName = None, as_json: Json = False) -> None:
     """Make the token with which a partner reads its statements. It replaces any earlier one."""
-    from sekisho.feed.operating import require_partner
+    from sekisho.feed.operating import known_partner
     from sekisho.feed.partner import account_of
     from sekisho.ledger.parties import Parties
 
-    name = name.strip().lower()
     runtime = chosen_stack(local, stack).runtime("executor")
-    require_partner(runtime, name)
+    name = known_partner(runtime, name)
     issued = Parties(runtime).issue_token(account_of(name))
     show({"name": name, "token": issued}, issued, as_json=as_json)
 

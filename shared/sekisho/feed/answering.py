@@ -41,7 +41,7 @@ class Answering:
             return True
         offer = self._texts.get(offer_key(task))
         if offer is None or self._clock.time() >= task.expires_at:
-            self._tasks.give_up(task, "its deadline passed")
+            self._tasks.expire(task)
         elif stored := self._left_by_earlier_attempt(task):
             self._succeed(task, *stored)
         elif task.attempts >= MAX_ATTEMPTS:

@@ -20,7 +20,7 @@ from sekisho.feed.rate_limits import RateLimiter
 from sekisho.feed.workers import Workers
 
 _MOST_IN_FLIGHT = 32
-_TO_MARK_S = 0.1  # a request is handed over this long before its turn
+_TO_MARK_S = 0.1  # time to mark a request's tasks `submitting` before its turn
 _LAST_TURNS_S = 5  # left for a request that was late for its turn to take another
 _INDEX_LAG_S = 0.5
 
@@ -64,7 +64,7 @@ class Courier:
             self._runtime.telemetry.count("SubmitsPaused")
             self._queues.call_courier(name, after_s=breaker.pause_s)
             return True
-        # A call that met our lock was turned away, and the index may list its result late.
+        # Calls that came while we held the lock were dropped, so look once more for results.
         self._clock.sleep(_INDEX_LAG_S)
         if outbox.has_more():
             self._queues.call_courier(name)

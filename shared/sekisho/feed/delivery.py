@@ -51,9 +51,9 @@ class Delivery:
         self.billing.add(task for task in recorded if task.state is State.SUBMITTED)
 
     def _mark(self, task: Task) -> Task | None:
-        """From here until this invocation's end the task is ours, and after that it is in doubt."""
+        """Make it `submitting`. If it still is when this invocation has ended, it is in doubt."""
         if self._clock.time() >= task.expires_at:
-            self._tasks.give_up(task, "its deadline passed")
+            self._tasks.expire(task)
             return None
         due_at = math.ceil(self._deadline.at) + 1
         return self._tasks.move(task, State.SUBMITTING, sends=task.sends + 1, due_at=due_at)
@@ -63,7 +63,7 @@ class Delivery:
         gateway, tasks = self._gateway, [each.task for each in results]
         request = gateway.submit([task.ref for task in tasks], [each.body for each in results])
         in_time = self._limiter.wait(gateway.rate, last_start(self._deadline, gateway), turn)
-        if not in_time or self._breaker.pause_s:  # nothing left, so it uses up none of the sends
+        if not in_time or self._breaker.pause_s:  # never sent, so it does not count as a send
             return [
                 self._tasks.put_off(t, State.SUBMIT_FAILED, 1, sends=t.sends - 1) for t in tasks
             ]
@@ -71,16 +71,16 @@ class Delivery:
         try:
             reply = gateway.send(request)
         except HttpError as error:
-            said = [verdicts.of_error(error)] * len(tasks)
+            outcomes = [verdicts.of_error(error)] * len(tasks)
         else:
-            said = verdicts.of_reply(gateway.protocol, reply, [task.task_id for task in tasks])
-            if said[0].state is State.SUBMIT_FAILED:
+            outcomes = verdicts.of_reply(gateway.protocol, reply, [task.task_id for task in tasks])
+            if outcomes[0].state is State.SUBMIT_FAILED:
                 retry_after_s = reply.retry_after_s(self._clock.time()) or 0
-        healthy = any(each.healthy for each in said)
+        healthy = any(each.healthy for each in outcomes)
         self._breaker.record(healthy=healthy, retry_after_s=retry_after_s)
         return [
             self._record(task, verdict, retry_after_s)
-            for task, verdict in zip(tasks, said, strict=True)
+            for task, verdict in zip(tasks, outcomes, strict=True)
         ]
 
     def _record(self, task: Task, verdict: Verdict, retry_after_s: float) -> Task | None:

@@ -29,11 +29,19 @@ class Action(StrEnum):
     DROP = "drop"
 
 
-def _takes(task: Task, action: Action) -> bool:
+def _allows(task: Task, action: Action) -> bool:
     """A result that was never delivered can also be resent: its answer has been paid for."""
     if action is Action.RESEND and task.state in (State.REJECTED, State.EXPIRED):
         return bool(task.voucher or task.error_code)
     return task.state is State.IN_DOUBT
+
+
+def _why_not_allowed(task: Task) -> str:
+    if _allows(task, Action.RESEND):
+        return f"{task.state}, which only --resend can change"
+    if task.state is State.EXPIRED:
+        return "expired, and has no result to send"
+    return f"{task.state}, not in doubt"
 
 
 class Doubts:
@@ -48,7 +56,7 @@ class Doubts:
         self, partner: str, task_id: str, action: Action, *, by: str, platform: str = ""
     ) -> Task:
         """The operator's decision. A resend is made even if the task's deadline has passed."""
-        task = self._awaiting(partner, task_id, platform, action)
+        task = self._task_to_resolve(partner, task_id, platform, action)
         now = self._tasks.now()
         if action is Action.RESEND:
             Allowlist(self._runtime).get(partner)  # a removed partner has no gateway to send to
@@ -63,7 +71,7 @@ class Doubts:
         return self._tasks.get(task.ref) or settled
 
     def settle_due(self, partner: Partner, deadline: Deadline) -> int:
-        """Settle what the partner's file lets us settle alone, and say how many."""
+        """Settle what the partner's file lets us settle without the operator, and say how many."""
         if not (partner.protocol.receipt or partner.protocol.submit.idempotent):
             return 0
         gateway = Gateway(self._runtime.http, partner)
@@ -74,10 +82,10 @@ class Doubts:
             if until.passed:
                 break
             if task.state is State.IN_DOUBT and task.due_at <= self._tasks.now():
-                settled += self._settle_alone(task, gateway, until) is not None
+                settled += self._settle_automatically(task, gateway, until) is not None
         return settled
 
-    def _settle_alone(self, task: Task, gateway: Gateway, until: Deadline) -> Task | None:
+    def _settle_automatically(self, task: Task, gateway: Gateway, until: Deadline) -> Task | None:
         arrived = self._has_arrived(task, gateway, until)
         now = self._tasks.now()
         may_send = task.sends < MAX_SENDS and now < task.expires_at
@@ -100,7 +108,7 @@ class Doubts:
             return None
         if arrived and "{key}" not in receipt.path:
             # The receipt may be for the same id's result from another platform.
-            return len(self._tasks.with_id(task.partner, task.task_id)) == 1 or None
+            return True if len(self._tasks.with_id(task.partner, task.task_id)) == 1 else None
         return arrived
 
     def _settle(self, task: Task, action: Action, by: str, **changes: object) -> Task | None:
@@ -118,14 +126,14 @@ class Doubts:
             self._billing.close([settled])
         return settled
 
-    def _awaiting(self, partner: str, task_id: str, platform: str, action: Action) -> Task:
+    def _task_to_resolve(self, partner: str, task_id: str, platform: str, action: Action) -> Task:
         tasks = self._tasks.with_id(partner, task_id)
         if not (tasks := [task for task in tasks if platform in ("", task.platform)]):
             raise NotFound(f"{partner} has no task {task_id!r}{platform and f' on {platform}'}")
-        awaiting = [task for task in tasks if _takes(task, action)]
+        awaiting = [task for task in tasks if _allows(task, action)]
         if not awaiting:
-            raise Conflict(f"{task_id} is {' and '.join(t.state for t in tasks)}, not in doubt")
+            raise Conflict(f"{task_id} is {' and '.join(map(_why_not_allowed, tasks))}")
         if len(awaiting) > 1:
             platforms = " and ".join(task.platform for task in awaiting)
-            raise Invalid(f"{task_id} is in doubt on {platforms}; choose one with --platform")
+            raise Invalid(f"{task_id} is unsettled on {platforms}; choose one with --platform")
         return awaiting[0]

@@ -36,7 +36,7 @@ class Executor:
         last_start = deadline.sooner_by(LEASE_S)
         done: list[Received] = []
         undone: list[Received] = []
-        hand_over = self._runtime.clock.deadline(0)
+        next_courier_call = self._runtime.clock.deadline(0)
         with Workers[Received, bool](self._runtime, at_once) as workers:
 
             def start(messages: list[Received]) -> None:
@@ -53,11 +53,11 @@ class Executor:
                     (done if outcome else undone).append(message)
                 if has_room():
                     start(lane.receive(workers.free, 0 if finished else _LOOK_AGAIN_S))
-                if done and (hand_over.passed or not workers.busy):
+                if done and (next_courier_call.passed or not workers.busy):
                     for partner in dict.fromkeys(task_in(message).partner for message in done):
                         self._queues.call_courier(partner)
                     lane.delete(done)
-                    done, hand_over = [], self._runtime.clock.deadline(GATHER_S)
+                    done, next_courier_call = [], self._runtime.clock.deadline(GATHER_S)
         for message in undone:
             lane.postpone(message, _RETRY_S)
         return redeliver(message for message in undone if message in delivered)

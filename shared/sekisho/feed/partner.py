@@ -34,7 +34,7 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _base_url(url: str) -> str:
+def check_base_url(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("must be a URL such as https://tasks.example.com/v1")
@@ -64,7 +64,7 @@ def model_key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
-BaseUrl = Annotated[str, AfterValidator(_base_url)]
+BaseUrl = Annotated[str, AfterValidator(check_base_url)]
 Fee = Annotated[str, PlainValidator(_fee)]
 Secret = Annotated[str, Field(repr=False, max_length=4096), AfterValidator(check_secret)]
 

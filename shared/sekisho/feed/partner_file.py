@@ -50,7 +50,7 @@ def _mistake(error: "ErrorDetails") -> str:
         case "missing":
             return f"{place}: is missing"
         case "extra_forbidden":
-            return f"{place}: is not a setting here{_hint(str(error['loc'][-1]))}"
+            return f"{place}: is not a setting here{_hint(error)}"
         case "string_pattern_mismatch" if place == "name":
             return "name: must be 1 to 63 letters, digits, - or _"
         case "model_type" | "dict_type":
@@ -58,7 +58,13 @@ def _mistake(error: "ErrorDetails") -> str:
     return f"{place}: {error['msg'].removeprefix('Value error, ').replace('Input should', 'must')}"
 
 
-def _hint(key: str) -> str:
+def _hint(error: "ErrorDetails") -> str:
+    *parents, key = map(str, error["loc"])
+    if isinstance(error["input"], dict):  # the key is part of a heading
+        if not parents and key == "model":
+            return "; did you mean models?"
+        if parents[:1] == ["models"] and key[:1].isdigit():
+            return f'; a name with a dot needs quotes, as in [models."{parents[-1]}.{key}"]'
     schema = Partner.model_json_schema()
     tables = [schema, *schema["$defs"].values()]
     known = {name for table in tables for name in table.get("properties", ())}

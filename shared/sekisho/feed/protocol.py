@@ -59,7 +59,7 @@ def lower(value: object) -> object:
 Expression = Annotated[str, Field(max_length=2000), AfterValidator(_compiles)]
 Required = Annotated[Expression, Field(min_length=1)]
 Status = Annotated[int, Field(ge=200, le=599)]
-Writing = Annotated[Literal["put", "post", "patch"], BeforeValidator(lower)]
+WriteMethod = Annotated[Literal["put", "post", "patch"], BeforeValidator(lower)]
 
 
 class Pull(Section):
@@ -83,7 +83,7 @@ class Fields(Section):
 
 
 class Submit(Section):
-    method: Writing = "put"
+    method: WriteMethod = "put"
     path: Annotated[str, _path("task_id", "key")] = "/tasks/{task_id}/result"
     body: Required = "merge(task, result)"
     accepted: Required = "accepted"
@@ -93,7 +93,7 @@ class Submit(Section):
 
 
 class Batch(Section):
-    method: Writing = "post"
+    method: WriteMethod = "post"
     path: Annotated[str, _path()]
     size: int = Field(default=20, ge=2, le=100)
     body: Required = "{results: results}"

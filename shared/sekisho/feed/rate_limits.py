@@ -57,18 +57,18 @@ class RateLimiter:
         latest = int((deadline.at + rate.burst_s) * _MICRO)
         for _ in range(_BOOKINGS):
             earliest = int((self._clock.time() + lead_s) * _MICRO)
-            following = self._next_seen.get(rate.name, 0)  # only ever too low
-            if earliest > deadline.at * _MICRO or following > latest:
+            next_free = self._next_seen.get(rate.name, 0)  # others may have booked since
+            if earliest > deadline.at * _MICRO or next_free > latest:
                 return None
             bounds = {"earliest": earliest, "latest": latest}
-            if following < earliest:
+            if next_free < earliest:
                 idle = "attribute_not_exists(#next) OR #next < :earliest"
                 write = Update(key, set={"next": earliest + spacing}, when=idle, values=bounds)
             else:
                 busy = "#next BETWEEN :earliest AND :latest"
                 write = Update(key, add={"next": spacing}, when=busy, values=bounds)
             done, item = self._table.write(write)
-            self._next_seen[rate.name] = following = item["next"] if item else 0
+            self._next_seen[rate.name] = next_free = item["next"] if item else 0
             if done:
-                return (following - spacing) / _MICRO - rate.burst_s
+                return (next_free - spacing) / _MICRO - rate.burst_s
         return None

@@ -32,15 +32,15 @@ class Sourcing:
         return self._limiter.wait(rate, deadline)
 
     def routes_for(self, order: Order) -> list[Route]:
-        return [self._completed(route) for route in order.model.routes]
+        return [self._with_operator_settings(route) for route in order.model.routes]
 
     def ask(self, routes: list[Route], order: Order, deadline: Deadline) -> Answer | Failure:
         """The caller has waited for the first request's turn. Each later one waits for its own."""
-        in_hand = [routes[0].platform]
+        turn_held_for = [routes[0].platform]
 
         def before_call(platform: Platform, start_by: Deadline) -> bool:
-            if platform in in_hand:
-                in_hand.clear()
+            if platform in turn_held_for:
+                turn_held_for.clear()
                 return True
             return self.wait_for_turn(platform, start_by)
 
@@ -59,7 +59,7 @@ class Sourcing:
             until = int(self._runtime.clock.time()) + partner.cache_hours * 3600
             self._texts.put(_cache_key(partner, order), jsontext.dumps(answer), until=until)
 
-    def _completed(self, route: Route) -> Route:
+    def _with_operator_settings(self, route: Route) -> Route:
         may_ground = self._runtime.settings.flag("GEMINI_GROUNDING")
         if route.platform is Platform.GEMINI and not may_ground:
             route = replace(route, web_search=False)

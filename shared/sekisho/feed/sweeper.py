@@ -125,7 +125,7 @@ class Sweeper:
             case Remedy.REQUEUE:
                 moved = self._tasks.put_off(task, State.PULLED, 0)
             case Remedy.EXPIRE:
-                moved = self._tasks.give_up(task, "its deadline passed")
+                moved = self._tasks.expire(task)
             case Remedy.DOUBT:
                 moved = self._tasks.doubt(task, "the courier stopped while sending it")
             case _:

@@ -67,8 +67,8 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     pulled_at: int
     expires_at: int  # nothing is asked or sent after this
     texts_until: int
-    listed_at: int = 0  # its place in the index of its phase
-    due_at: int = 0  # until then it is someone's lease, or is backing off
+    listed_at: int = 0  # orders the index of its phase
+    due_at: int = 0  # when its lease or its backoff ends
     attempts: int = 0
     answered_by: int = 0  # the attempt whose answer counts
     voucher: Voucher | None = None

@@ -58,6 +58,9 @@ class Tasks:
             self._telemetry.count("TasksUndelivered")
         return ended
 
+    def expire(self, task: Task) -> Task | None:
+        return self.give_up(task, "its deadline passed")
+
     def doubt(self, task: Task, reason: str) -> Task | None:
         if doubted := self.put_off(task, State.IN_DOUBT, SETTLE_AFTER_S, reason=reason):
             self._telemetry.warning("task in doubt", task=task.ref, reason=reason)
@@ -92,11 +95,11 @@ class Tasks:
         return map(_ref, self._table.query(f"{phase}#{partner}", index="phase"))
 
     def due(self, phase: Phase, partner: str, *, by: int) -> Iterator[tuple[TaskRef, int]]:
-        """The part of `listed` whose place is at or before `by`, with each place."""
+        """The part of `listed` whose `listed_at` is at or before `by`, each with that time."""
         items = self._table.query(
             f"{phase}#{partner}",
             index="phase",
-            between=(_place(0), _place(by)),
+            between=(_sortable(0), _sortable(by)),
             page_size=5 * _PAGE,
         )
         return ((_ref(item), int(item["phase_sk"])) for item in items)
@@ -110,11 +113,11 @@ class Tasks:
         task = replace(task, token=secrets.token_hex(8), reason=task.reason[:_MAX_REASON])
         fields = to_item(task)
         if phase := PHASES.get(task.state):
-            fields |= {"phase_pk": f"{phase}#{task.partner}", "phase_sk": _place(task.listed_at)}
+            fields |= {"phase_pk": f"{phase}#{task.partner}", "phase_sk": _sortable(task.listed_at)}
         expected = {"state": state, "token": token}
-        done, met = self._table.write(Put(_key(task.ref), fields, when=when, values=expected))
+        done, stored = self._table.write(Put(_key(task.ref), fields, when=when, values=expected))
         # botocore resends a write whose reply was lost, and the first one refuses the second.
-        return task if done or (met and met["token"] == task.token) else None
+        return task if done or (stored and stored["token"] == task.token) else None
 
 
 def _key(ref: TaskRef) -> Key:
@@ -126,5 +129,5 @@ def _ref(item: Item) -> TaskRef:
     return TaskRef(partner, task_id, item["sk"])
 
 
-def _place(seconds: int) -> str:
+def _sortable(seconds: int) -> str:
     return f"{seconds:012d}"

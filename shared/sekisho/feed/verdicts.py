@@ -35,11 +35,11 @@ def of_reply(protocol: Protocol, reply: Reply, task_ids: list[str]) -> list[Verd
     if not isinstance(acks := pick(protocol.batch.acks, document), list):
         # A refusal can cover a whole batch. An acceptance must name each task.
         return [_UNCLEAR if whole == DELIVERED else whole] * len(task_ids)
-    said: dict[str, set[Verdict]] = {}
+    by_id: dict[str, set[Verdict]] = {}
     for ack in acks:
         task_id = str(pick(protocol.batch.ack_id, ack))
-        said.setdefault(task_id, set()).add(_of_ack(protocol.submit, ack))
-    return [said[each].pop() if len(said.get(each, ())) == 1 else _UNCLEAR for each in task_ids]
+        by_id.setdefault(task_id, set()).add(_of_ack(protocol.submit, ack))
+    return [by_id[each].pop() if len(by_id.get(each, ())) == 1 else _UNCLEAR for each in task_ids]
 
 
 def of_receipt(receipt: Receipt, reply: Reply) -> bool | None:
@@ -76,8 +76,8 @@ def _of_ack(submit: Submit, ack: object) -> Verdict:
         (submit.rejected, Verdict(State.REJECTED, "the gateway refused the result", healthy=True)),
         (submit.busy, Verdict(State.SUBMIT_FAILED, "the gateway was busy")),
     ]
-    said = [verdict for expression, verdict in meanings if _says(expression, ack)]
-    return said[0] if len(said) == 1 else _UNCLEAR
+    matched = [verdict for expression, verdict in meanings if _says(expression, ack)]
+    return matched[0] if len(matched) == 1 else _UNCLEAR
 
 
 def _says(expression: str, document: object) -> bool:

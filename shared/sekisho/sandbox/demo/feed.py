@@ -7,10 +7,11 @@ from sekisho.core.money import to_yen
 from sekisho.core.runtime import Runtime
 from sekisho.feed.audit import audit_vouchers
 from sekisho.feed.doubts import Action, Doubts
-from sekisho.feed.operating import add_partner, describe, find_tasks
+from sekisho.feed.operating import add_partner
 from sekisho.feed.partner import LONGEST_ASK_S, Partner, account_of
 from sekisho.feed.partner_file import mistakes_in
 from sekisho.feed.states import PHASES, Phase
+from sekisho.feed.status import describe, find_tasks
 from sekisho.feed.task import Task
 from sekisho.ledger.books import Books
 from sekisho.sandbox.demo.stage import Stage

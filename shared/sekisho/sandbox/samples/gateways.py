@@ -35,7 +35,7 @@ class Arrival(NamedTuple):
     at: float
 
 
-class _Desk(ABC):
+class _RecordingGateway(ABC):
     """What the two have in common. A task is handed out once for each time that it is offered."""
 
     def __init__(self, clock: Clock | None = None, token: str = SAMPLE_TOKEN) -> None:
@@ -91,7 +91,7 @@ class _Desk(ABC):
         return Reply(mishap) if isinstance(mishap, int) else mishap
 
 
-class SampleGateway(_Desk):
+class SampleGateway(_RecordingGateway):
     """`docs/partner-protocol.md`, with its batch and receipt routes, under any base path."""
 
     def _answer(self, request: Request) -> Reply:
@@ -109,14 +109,14 @@ class SampleGateway(_Desk):
         self.submits += 1
         if request.method == "PUT" and one:
             task_id, body = unquote(one[1]), request.json()
-            if not key or str(body.get("taskId")) != task_id or not _is_whole(body):
+            if not key or str(body.get("taskId")) != task_id or not _is_complete(body):
                 return Reply(400)
             return self._receive(task_id, body, key) or Reply.of_json(200, {"accepted": True})
         if request.method == "POST" and url.path.endswith("/results") and key:
             acks = [
                 {
                     "taskId": body["taskId"],
-                    "accepted": _is_whole(body)
+                    "accepted": _is_complete(body)
                     and not self._receive(str(body["taskId"]), body, key),
                 }
                 for body in request.json()["results"]
@@ -125,7 +125,7 @@ class SampleGateway(_Desk):
         return Reply(404)
 
 
-class EnvelopeGateway(_Desk):
+class EnvelopeGateway(_RecordingGateway):
     """An RPC style: always 200, with a code in the envelope. `examples/partners/` has its file."""
 
     def _answer(self, request: Request) -> Reply:
@@ -158,7 +158,7 @@ def _envelope(code: int, data: object = None) -> Reply:
     return Reply.of_json(200, {"code": code, "data": data})
 
 
-def _is_whole(result: dict[str, Any]) -> bool:
+def _is_complete(result: dict[str, Any]) -> bool:
     needed = {
         "succeeded": {"answerContent", "references", "marketView", "cached", "modelUsed"},
         "failed": {"errorCode"},
