@@ -39,11 +39,11 @@ ALLOWED = {
     "PUT /api-keys/{api_key_id}/directory": COMPANY,
     "DELETE /api-keys/{api_key_id}/directory": COMPANY,
     f"GET /billing/usage?{KEY}": COMPANY,
-    f"GET /discovery?{KEY}": COMPANY,
+    "GET /discovery?api_key_id={api_key_id}": COMPANY,
     f"GET /revenue/report?{SITE}": PUBLISHER,
     f"GET /revenue/report.csv?{SITE}": PUBLISHER,
     f"GET /revenue/top-paths?{SITE}": PUBLISHER,
-    f"GET /revenue/unpaid?{SITE}": PUBLISHER,
+    "GET /revenue/unpaid?site_id={site_id}&from=2026-05-01": PUBLISHER,
     f"GET /crawls?{SITE}&api_key_id={{api_key_id}}": BOTH,
     f"GET /crawls.csv?{SITE}&api_key_id={{api_key_id}}": BOTH,
     "GET /crawls/{crawl_id}": BOTH,
@@ -126,7 +126,7 @@ def test_owners_and_the_operator_are_let_in(api, population, role):
 def test_a_stranger_who_names_nobody_sees_nothing_of_theirs(api, population):
     private = [*population.ids.values(), "Private AI", "articles/private"]
     listings = {route.partition("?")[0] for route in ALLOWED if "?" in route}
-    may = ("?month=2026-05", "?from=2026-05-01")
+    may = ("", "?month=2026-05", "?from=2026-05-01")
 
     for route in [*UNADDRESSED, *(listing + query for listing in listings for query in may)]:
         for role in population.tokens.keys() - BOTH:

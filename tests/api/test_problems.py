@@ -7,8 +7,8 @@ from tests.support.api import site_form
 @pytest.mark.parametrize(
     ("method", "path", "body", "status", "cause"),
     [
-        ("GET", "/nowhere", None, 404, "Not Found"),
-        ("DELETE", "/crawlers", None, 405, "Method Not Allowed"),
+        ("GET", "/nowhere", None, 404, "/v1/openapi.json lists"),
+        ("DELETE", "/crawlers", None, 405, "/v1/openapi.json lists"),
         ("GET", "/billing/usage", None, 401, "Authorization: Bearer"),
         ("POST", "/sites", None, 422, "body: Field required"),
         ("POST", "/sites", {"domain": "a.example"}, 422, "owner_email: Field required"),

@@ -191,6 +191,25 @@ def test_the_operator_registers_finds_and_suspends_a_site_and_stays_signed_in(ap
     assert "b.example" in words(operator.get("/operator/sites?status=suspended"))
 
 
+@pytest.mark.parametrize("typed", ["B", " b.ex", "https://b.example/"])
+def test_the_operator_jumps_to_a_site_by_the_start_of_its_domain(api, operator, typed):
+    api.site("a.example"), api.site("b.example")
+    found = words(operator.get("/operator/sites", params={"domain": typed}))
+    assert "b.example" in found and "a.example" not in found
+
+
+def test_an_approval_that_is_refused_can_be_corrected_and_sent_again(api, operator):
+    key = api.key(approved=False)
+    approve = re.search(r'action="([^"]*/approve)"', operator.get("/operator/approvals").text)[1]
+
+    refused = operator.post(approve, free_tier_limit="many", key_rps="5")
+    assert refused.status_code == 422 and f'action="{approve}"' in refused.text
+    operator.post(approve, Fields(refused).values, free_tier_limit="10")
+
+    approved = api.get("/api-keys/me", key["api_key"])
+    assert approved.items() >= {"status": "active", "free_tier_limit": 10, "key_rps": 5}.items()
+
+
 def test_the_operator_declines_a_request(api, operator):
     key = api.key(approved=False)
     assert "has been revoked" in words(operator.post(f"/keys/{key['api_key_id']}/account/revoke"))

@@ -10,8 +10,8 @@ from sekisho.api.dashboard.rendering import TEMPLATES
 from sekisho.api.dashboard.words import japanese
 from tests.support.dashboard import Visitor, words
 
-# Pydantic and Starlette say these, so our source does not hold them.
-LIBRARIES = ("Field ", "Input ", "String ", "List ", "{} should", "Not Found", "Method Not")
+# Pydantic says these, so our source does not hold them.
+LIBRARIES = ("Field ", "Input ", "String ", "List ", "{} should")
 
 # Our source puts these together from shorter strings.
 ASSEMBLED = {

@@ -12,6 +12,7 @@ from sekisho.api.dashboard.chart import bar_chart
 from sekisho.crawl.crawlers import recognise
 from sekisho.crawl.unpaid import Unpaid
 from sekisho.ledger.credits import issue_credit
+from sekisho.ledger.parties import Parties
 from sekisho.ledger.posting import Ledger
 from tests.support.accounts import bill
 from tests.support.dashboard import Visitor, words
@@ -78,6 +79,22 @@ def test_usage_stands_beside_the_free_tier_and_the_cap_which_a_credit_does_not_r
     page = words(Visitor(world, key["api_key"]).get("/"))
     for expected in ("charge ¥10 ", "3 of 1,000 crawls", "¥12 of ¥100", "news.example 13 ¥12"):
         assert expected in page
+
+
+def test_a_sum_of_fractions_is_shown_without_trailing_zeros(world, api, site):
+    key, runtime = api.key(monthly_cap_jpy=100), world.runtime("api")
+    bill(runtime, site, range(10), payer=key["api_key_id"])
+    issue_credit(runtime, payer=key["api_key_id"], micro_yen=2_500_000, reason="Outage")
+    assert "¥12 of ¥100" in words(Visitor(world, key["api_key"]).get("/"))
+
+
+def test_a_list_of_statements_is_headed_by_a_partners_name_and_by_no_other(world, site, publisher):
+    parties = Parties(world.runtime("api"))
+    parties.name("partner:acme", "Acme KK")
+    partner = Visitor(world, parties.issue_token("partner:acme"))
+    assert words(partner.get("/")).startswith("Invoices Acme KK Nothing")
+    own = publisher.get(f"/sites/{site['site_id']}/statements")
+    assert words(own).startswith("Statements Nothing")
 
 
 def test_a_qualified_invoice_has_every_required_item_and_marks_late_rows(world, api, site):

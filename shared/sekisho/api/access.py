@@ -6,11 +6,12 @@ from fastapi import Depends, Request
 from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
 
 from sekisho.api.callers import ME, Caller, Callers
-from sekisho.api.problems import Forbidden, Unauthorized
+from sekisho.api.problems import Unauthorized
 from sekisho.api.routing import AppRuntime
-from sekisho.crawl.keys import ApiKey, KeyStatus
+from sekisho.crawl.keys import KEY_PREFIX, ApiKey
 from sekisho.crawl.onboarding.pacing import Pace, keep_pace
 from sekisho.crawl.sites import Site
+from sekisho.ledger.statements import Statement
 
 _BEARER = HTTPBearer(
     scheme_name="Token",
@@ -18,6 +19,7 @@ _BEARER = HTTPBearer(
     auto_error=False,
 )
 _API_KEY = APIKeyHeader(name="X-HackII-API-Key", scheme_name="ApiKey", auto_error=False)
+_HOW_TO_SEND = f"send Authorization: Bearer <token>, or X-HackII-API-Key: {KEY_PREFIX}_..."
 
 
 def _optional_caller(
@@ -26,63 +28,67 @@ def _optional_caller(
     api_key: Annotated[str | None, Depends(_API_KEY)],
 ) -> Caller | None:
     """A wrong token is refused even where none is needed, since its sender expects it to count."""
-    if not (token := bearer.credentials if bearer else api_key):
-        return None
     callers: Callers = request.app.state.callers
-    if not (caller := callers.identify(token)) or not (bearer or caller.key):
-        raise Unauthorized("the token or key is not valid; it may have been replaced or revoked")
-    return caller
+    if bearer:
+        return callers.require(bearer.credentials)
+    if api_key and api_key.startswith(KEY_PREFIX):
+        return callers.require(api_key)
+    if api_key or "Authorization" in request.headers:
+        raise Unauthorized(_HOW_TO_SEND)
+    return None
 
 
 OptionalCaller = Annotated[Caller | None, Depends(_optional_caller)]
 
 
-async def _applicant(caller: OptionalCaller) -> Caller:
+async def _known(caller: OptionalCaller) -> Caller:
     if not caller:
-        raise Unauthorized("send Authorization: Bearer <token>, or X-HackII-API-Key: <key>")
+        raise Unauthorized(_HOW_TO_SEND)
     return caller
 
 
-Applicant = Annotated[Caller, Depends(_applicant)]
+KnownCaller = Annotated[Caller, Depends(_known)]
 
 
-async def _caller(caller: Applicant) -> Caller:
-    if caller.key and caller.key.status is KeyStatus.PENDING:
-        raise Unauthorized("the key is waiting for the operator's approval")
+async def _approved(caller: KnownCaller) -> Caller:
+    caller.check_approved()
     return caller
 
 
-AnyCaller = Annotated[Caller, Depends(_caller)]
+ApprovedCaller = Annotated[Caller, Depends(_approved)]
 
 
-async def _operator(caller: AnyCaller) -> Caller:
-    if not caller.is_operator:
-        raise Forbidden("only the operator can do this")
-    return caller
+async def _operator(caller: ApprovedCaller) -> None:
+    caller.check_operator()
 
 
 OPERATOR_ONLY = [Depends(_operator)]
 
 
-def _site(runtime: AppRuntime, caller: AnyCaller, site_id: str) -> Site:
+def _site(runtime: AppRuntime, caller: ApprovedCaller, site_id: str) -> Site:
     return caller.reach_site(runtime, site_id)
 
 
-def _key(runtime: AppRuntime, caller: AnyCaller, api_key_id: str) -> ApiKey:
+def _key(runtime: AppRuntime, caller: ApprovedCaller, api_key_id: str) -> ApiKey:
     return caller.reach_key(runtime, api_key_id)
 
 
-def _reported_site(runtime: AppRuntime, caller: AnyCaller, site_id: str = ME) -> Site:
+def _statement(runtime: AppRuntime, caller: ApprovedCaller, number: str) -> Statement:
+    return caller.reach_statement(runtime, number)
+
+
+def _reported_site(runtime: AppRuntime, caller: ApprovedCaller, site_id: str = ME) -> Site:
     return caller.reach_site(runtime, site_id)
 
 
-def _reported_key(runtime: AppRuntime, caller: AnyCaller, api_key_id: str = ME) -> ApiKey:
+def _reported_key(runtime: AppRuntime, caller: ApprovedCaller, api_key_id: str = ME) -> ApiKey:
     return caller.reach_key(runtime, api_key_id)
 
 
 # Named in the path. Its owner and the operator pass.
 OwnSite = Annotated[Site, Depends(_site)]
 OwnKey = Annotated[ApiKey, Depends(_key)]
+OwnStatement = Annotated[Statement, Depends(_statement)]
 
 # The caller's own, or the one that the operator names in the query.
 ReportedSite = Annotated[Site, Depends(_reported_site)]

@@ -16,6 +16,7 @@ from sekisho.crawl.onboarding.pacing import TooOften
 MEDIA_TYPE = "application/problem+json"
 
 _FAULTS_SHOWN = 20
+_NO_ROUTE = "no route has this method and path; GET /v1/openapi.json lists them"
 
 
 class Unauthorized(SekishoError):
@@ -42,13 +43,15 @@ class Problem(BaseModel):
     errors: list[Fault] = []
 
 
-def problem_for(error: Exception) -> Problem:
-    """Safe to show to the caller."""
+def problem_for(error: Exception, *, no_route: str) -> Problem:
+    """Safe to show to the caller. `no_route` is what to say when no route fits the request."""
     match error:
         case RequestValidationError() | ValidationError():
             faults = [_fault(each) for each in error.errors()[:_FAULTS_SHOWN]]
             detail = "; ".join(f"{fault.field}: {fault.detail}" for fault in faults)
             return _problem(422, detail, faults)
+        case HTTPException(status_code=404 | 405):
+            return _problem(error.status_code, no_route)
         case HTTPException():
             return _problem(error.status_code, error.detail)
         case TooOften():
@@ -62,7 +65,7 @@ def problem_for(error: Exception) -> Problem:
 
 
 async def answer(request: Request, error: Exception) -> Response:
-    problem = problem_for(error)
+    problem = problem_for(error, no_route=_NO_ROUTE)
     headers = {"Cache-Control": "no-store", **(getattr(error, "headers", None) or {})}
     if isinstance(error, TooOften):
         headers["Retry-After"] = str(error.wait_s)

@@ -2,33 +2,28 @@
 
 import inspect
 from collections.abc import Callable, Coroutine
-from functools import wraps
-from typing import Annotated, Any, Generic, TypeVar
+from functools import cached_property, wraps
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Request, Response, params
+from fastapi.dependencies.utils import get_flat_params
+from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
 
 from sekisho.api.problems import MEDIA_TYPE, Problem
-from sekisho.core import jsontext
+from sekisho.core import jsontext, spreadsheet
 from sekisho.core.errors import Invalid
 from sekisho.core.runtime import Runtime
 
 MAX_BODY_BYTES = 256 * 1024
 
-Shown = TypeVar("Shown")
+CSV_REPLY: dict[str, Any] = {"content": {spreadsheet.MEDIA_TYPE: {}}}
 
 _PROBLEM = {
     "description": "An RFC 9457 problem document",
     "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
 }
-
-
-class Listing(BaseModel, Generic[Shown]):
-    """Pass `next_cursor` as `cursor` for the next page, until it is null."""
-
-    items: list[Shown]
-    next_cursor: str | None
 
 
 async def _runtime(request: Request) -> Runtime:
@@ -37,8 +32,6 @@ async def _runtime(request: Request) -> Runtime:
 
 
 AppRuntime = Annotated[Runtime, Depends(_runtime)]
-Cursor = Annotated[str, Query(max_length=400, pattern="^[ -~]*$")]
-Limit = Annotated[int, Query(ge=1, le=200)]
 
 
 def api_router(tag: str) -> APIRouter:
@@ -84,12 +77,28 @@ class _ExactRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def handle_exactly(request: Request) -> Response:
+            self._check_query(request)
             # `curl -d` calls its JSON a form. No cookie opens these routes, so the label is moot.
             others = [pair for pair in request.scope["headers"] if pair[0] != b"content-type"]
             request.scope["headers"] = [*others, (b"content-type", b"application/json")]
             return await handle(_ExactRequest(request.scope, request.receive))
 
         return handle_exactly
+
+    def _check_query(self, request: Request) -> None:
+        """Ignoring a misspelt parameter would give the amounts of another month or account."""
+        for name in request.query_params:
+            if name not in self._query_names:
+                taken = ", ".join(self._query_names) or "none"
+                fault = f"there is no such parameter; this route takes {taken}"
+                raise RequestValidationError([{"loc": ("query", name), "type": "", "msg": fault}])
+
+    @cached_property
+    def _query_names(self) -> list[str]:
+        declared = get_flat_params(self.dependant)
+        return sorted(
+            {each.alias for each in declared if isinstance(each.field_info, params.Query)}
+        )
 
 
 def _rendered(result: BaseModel | Response | None, status: int) -> Response:

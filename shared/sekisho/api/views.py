@@ -1,10 +1,11 @@
 """Sites, keys and webhooks as their owners see them. No hash or salt is part of a view."""
 
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
 
+from sekisho.api.parameters import cursor_for
 from sekisho.core import jsontext
 from sekisho.core.money import to_yen
 from sekisho.core.settings import Settings
@@ -23,8 +24,19 @@ from sekisho.crawl.sites import (
 )
 from sekisho.crawl.webhooks.deliveries import Delivery, DeliveryStatus
 
-_MODELS = {crawler.model for crawler in CRAWLERS}
+COMPANY_BY_MODEL = {crawler.model: crawler.company for crawler in CRAWLERS}
+
 _TOKENS = {crawler.token.lower() for crawler in CRAWLERS}
+
+
+Shown = TypeVar("Shown")
+
+
+class Listing(BaseModel, Generic[Shown]):
+    """Pass `next_cursor` as `cursor` for the next page, until it is null."""
+
+    items: list[Shown]
+    next_cursor: Annotated[str | None, AfterValidator(cursor_for)]
 
 
 class PathPriceView(BaseModel):
@@ -121,7 +133,7 @@ def site_view(site: Site, settings: Settings) -> SiteView:
             for price in site.path_prices
         ],
         crawler_rules=site.crawler_rules,
-        unknown_crawlers=_unknown_crawlers(site),
+        unknown_crawlers=unknown_crawlers(site),
         site_rps=site.site_rps,
         verification=publishers.challenge_for(site) if site.status is SiteStatus.PENDING else None,
         gateway_cname=settings.text("GATEWAY_CNAME"),
@@ -177,7 +189,7 @@ def _directory_view(key_id: str, directory: Directory) -> DirectoryView:
     )
 
 
-def _unknown_crawlers(site: Site) -> list[str]:
+def unknown_crawlers(site: Site) -> list[str]:
     """Perhaps misspelt. They are not refused, because a key can bring a model of its own."""
     priced = {*site.model_prices_micro_yen, *(price.crawler_model for price in site.path_prices)}
-    return sorted((priced | (site.crawler_rules.keys() - _TOKENS)) - _MODELS - {""})
+    return sorted((priced | (site.crawler_rules.keys() - _TOKENS)) - {"", *COMPANY_BY_MODEL})

@@ -30,8 +30,13 @@ class Form(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-def _folded(value: Any) -> Any:
-    return unicodedata.normalize("NFKC", value).strip().lower() if isinstance(value, str) else value
+def folded(text: str) -> str:
+    """One spelling, whatever the letter case, the width of the characters or the spaces around."""
+    return unicodedata.normalize("NFKC", text).strip().lower()
+
+
+def _folded_if_text(value: Any) -> Any:
+    return folded(value) if isinstance(value, str) else value
 
 
 def _label(text: str) -> str:
@@ -42,7 +47,7 @@ def _label(text: str) -> str:
 
 
 def _crawler_name(text: str) -> str:
-    name: str = _folded(text).replace(" ", "_")
+    name = folded(text).replace(" ", "_")
     if not _NAME.fullmatch(name):
         raise Invalid(f"{text[:40]!r} is not a crawler's name; write it like openai_gpt")
     return name
@@ -51,7 +56,7 @@ def _crawler_name(text: str) -> str:
 def _whole_number(value: Any) -> Any:
     if isinstance(value, bool) or (isinstance(value, Decimal) and abs(value.adjusted()) > 18):
         raise Invalid("this needs to be a whole number of ordinary size")
-    text = _folded(value)
+    text = _folded_if_text(value)
     return text.replace(",", "") if isinstance(text, str) and _GROUPED.fullmatch(text) else text
 
 
@@ -74,7 +79,7 @@ def _typed_yen(most: int) -> WithJsonSchema:
     return WithJsonSchema({"anyOf": [number, {"type": "string"}], "examples": [2]})
 
 
-AnyCase = BeforeValidator(_folded)
+AnyCase = BeforeValidator(_folded_if_text)
 
 Label = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_label)]
 CrawlerName = Annotated[

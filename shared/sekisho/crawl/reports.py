@@ -1,9 +1,8 @@
 """Usage and revenue, read from the ledger's rollups. Their time does not grow with the crawls."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from datetime import date, timedelta
-from decimal import Decimal
 
 from pydantic import BaseModel, Field
 
@@ -101,7 +100,7 @@ def usage(
 ) -> Usage:
     period = period_between(first, last, today=runtime.calendar.day(runtime.clock.now()))
     lines = Books(runtime).between(period.first, period.last, payer=key_id)
-    crawls, credits = _split(lines)
+    crawls, credits = _crawls_and_credits(lines)
     by_site = _grouped(crawls, lambda line: line.terms.payee)
     domains = Parties(runtime).names(by_site)
     sites = [
@@ -127,8 +126,12 @@ def usage(
 
 def revenue(runtime: Runtime, site_id: str, month: str) -> Revenue:
     """What the month's statement carries, so late crawls of earlier months are part of it."""
-    lines = Books(runtime).in_period(month, payee=site_id)
-    crawls, credits = _split(lines)
+    return revenue_from(runtime, site_id, month, Books(runtime).in_period(month, payee=site_id))
+
+
+def revenue_from(runtime: Runtime, site_id: str, month: str, lines: Sequence[Line]) -> Revenue:
+    """For a caller that has read the site's lines of that month already."""
+    crawls, credits = _crawls_and_credits(lines)
     billed = [line for line in crawls if not line.terms.free]
     by_model = _grouped(billed, lambda line: line.terms.item)
     *models_yen, credits_yen = apportion([*map(_amount, by_model.values()), _amount(credits)])
@@ -136,7 +139,7 @@ def revenue(runtime: Runtime, site_id: str, month: str) -> Revenue:
     return Revenue(
         month=month,
         total_crawls_billed=_quantity(billed),
-        free_crawls=_quantity(crawls) - _quantity(billed),
+        free_crawls=_quantity(line for line in crawls if line.terms.free),
         gross_revenue_jpy=totals.gross_yen,
         platform_fee_jpy=totals.fee_yen,
         net_payout_jpy=totals.net_yen,
@@ -194,23 +197,27 @@ def period_between(first: date | None, last: date | None, today: date) -> Period
 
 def _days(billed: Sequence[Line], month: str) -> list[DayRevenue]:
     """Every day of the month, after any earlier day that has late crawls."""
+    crawls: Counter[date] = Counter()
+    gross_micro_yen: Counter[date] = Counter()
+    share_micro_yen: Counter[date] = Counter()
+    for line in billed:
+        for day, count in line.days.items():
+            crawls[day] += count
+            gross_micro_yen[day] += count * line.terms.price_micro_yen
+            share_micro_yen[day] += count * line.terms.share_micro_yen
     own = (first_day(month) + timedelta(days=step) for step in range(last_day(month).day))
     return [
         DayRevenue(
             day=day,
-            crawls=sum(line.days[day] for line in billed),
-            revenue_jpy=_on(day, billed, lambda line: line.terms.price_micro_yen),
-            your_share_jpy=_on(day, billed, lambda line: line.terms.share_micro_yen),
+            crawls=crawls[day],
+            revenue_jpy=to_yen(gross_micro_yen[day]),
+            your_share_jpy=to_yen(share_micro_yen[day]),
         )
-        for day in sorted({*own, *(day for line in billed for day in line.days)})
+        for day in sorted({*own, *crawls})
     ]
 
 
-def _on(day: date, lines: Sequence[Line], each_micro_yen: Callable[[Line], int]) -> Decimal:
-    return to_yen(sum(line.days[day] * each_micro_yen(line) for line in lines))
-
-
-def _split(lines: Sequence[Line]) -> tuple[list[Line], list[Line]]:
+def _crawls_and_credits(lines: Sequence[Line]) -> tuple[list[Line], list[Line]]:
     crawls = [line for line in lines if line.terms.source is Source.CRAWL]
     return crawls, [line for line in lines if line.terms.source is Source.CREDIT]
 

@@ -4,7 +4,6 @@ Counting paths as crawls arrive would cost more than billing them. So a busy mon
 """
 
 from collections import Counter
-from itertools import chain
 
 from pydantic import BaseModel
 
@@ -12,9 +11,8 @@ from sekisho.core.money import to_yen
 from sekisho.core.runtime import Runtime
 from sekisho.crawl.fields import Yen
 from sekisho.ledger.books import Books
-from sekisho.ledger.entries import Entry, Source
+from sekisho.ledger.entries import Source
 from sekisho.ledger.lines import Line
-from sekisho.ledger.selection import Selection
 
 _SAMPLE = 2000
 _MOST_LINES = 100  # each costs a query
@@ -36,37 +34,36 @@ class Ranking(BaseModel):
     items: list[PathRevenue]
 
 
-class TopPaths:
-    def __init__(self, runtime: Runtime) -> None:
-        self._books = Books(runtime)
-        self._runtime = runtime
-
-    def ranking(self, site_id: str, month: str, limit: int = 20) -> Ranking:
-        billed = Selection(when=month, source=Source.CRAWL, payee=site_id, free=False)
-        lines = billed.lines(self._books)
-        crawls: Counter[str] = Counter()
-        earned: Counter[str] = Counter()
-        for entry in self._sample(lines):
-            path = str(entry.detail["url_path"]).partition("?")[0]
+def top_paths(runtime: Runtime, month: str, lines: list[Line], limit: int) -> Ranking:
+    """`lines` are those of one site's statement for `month`."""
+    billed = [line for line in lines if line.terms.source is Source.CRAWL and not line.terms.free]
+    crawls: Counter[str] = Counter()
+    earned_micro_yen: Counter[str] = Counter()
+    for line, targets in _sample(runtime, billed):
+        for target in targets:
+            path = target.partition("?")[0]
             crawls[path] += 1
-            earned[path] += entry.terms.price_micro_yen
-        return Ranking(
-            month=month,
-            total_crawls_billed=sum(line.quantity for line in lines),
-            crawls_counted=crawls.total(),
-            items=[
-                PathRevenue(path=path, crawls=crawls[path], revenue_jpy=to_yen(micro_yen))
-                for path, micro_yen in earned.most_common(limit)
-            ],
-        )
+            earned_micro_yen[path] += line.terms.price_micro_yen
+    return Ranking(
+        month=month,
+        total_crawls_billed=sum(line.quantity for line in billed),
+        crawls_counted=crawls.total(),
+        items=[
+            PathRevenue(path=path, crawls=crawls[path], revenue_jpy=to_yen(micro_yen))
+            for path, micro_yen in earned_micro_yen.most_common(limit)
+        ],
+    )
 
-    def _sample(self, lines: list[Line]) -> list[Entry]:
-        """The newest of each line, in proportion, so the sample has the month's mix of prices."""
-        richest = sorted(lines, key=lambda line: -line.amount_micro_yen)[:_MOST_LINES]
-        total = max(sum(line.quantity for line in richest), _SAMPLE)
 
-        def newest(line: Line) -> list[Entry]:
-            return self._books.newest(line, max(line.quantity * _SAMPLE // total, 1))
+def _sample(runtime: Runtime, lines: list[Line]) -> list[tuple[Line, list[str]]]:
+    """The newest paths of each line, in proportion, so the sample has the month's mix of prices."""
+    richest = sorted(lines, key=lambda line: -line.amount_micro_yen)[:_MOST_LINES]
+    total = max(sum(line.quantity for line in richest), _SAMPLE)
+    books = Books(runtime)
 
-        with self._runtime.threads(_READERS) as readers:
-            return list(chain.from_iterable(readers.map(newest, richest)))
+    def newest(line: Line) -> tuple[Line, list[str]]:
+        count = max(line.quantity * _SAMPLE // total, 1)
+        return line, [str(entry.detail["url_path"]) for entry in books.newest(line, count)]
+
+    with runtime.threads(_READERS) as readers:
+        return list(readers.map(newest, richest))

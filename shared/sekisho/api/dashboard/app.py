@@ -11,10 +11,11 @@ from sekisho.api.dashboard.guards import admit
 from sekisho.api.dashboard.pages import (
     company,
     crawls,
-    entrance,
     operator,
     prices,
     publisher,
+    sign_in,
+    sign_up,
     statements,
     webhook,
 )
@@ -23,7 +24,7 @@ from sekisho.api.problems import problem_for, report_failure
 from sekisho.core.errors import SekishoError
 from sekisho.core.runtime import Runtime
 
-PAGES = (entrance, publisher, prices, webhook, company, crawls, statements, operator)
+PAGES = (sign_in, sign_up, publisher, prices, webhook, company, crawls, statements, operator)
 
 _FAILURES = (SekishoError, HTTPException, RequestValidationError, ValidationError, Exception)
 
@@ -43,7 +44,7 @@ def create_dashboard(runtime: Runtime) -> FastAPI:
 def _explain(request: Request, error: Exception) -> Response:
     """A refused form comes back as it was typed. Anything else gets a page of its own."""
     visit: Visit = getattr(request.state, "visit", None) or Visit(request)
-    visit.problem = problem_for(error)
+    visit.problem = problem_for(error, no_route="there is no page at this address")
     if visit.problem.status >= 500:
         try:
             raise error  # this thread is not the one that caught it, and the log needs its trace
@@ -51,4 +52,5 @@ def _explain(request: Request, error: Exception) -> Response:
             report_failure(request)
     elif visit.form_page:
         return visit.form_page()
-    return visit.page("sign_in" if visit.problem.status == 401 else "problem")
+    must_sign_in = visit.problem.status == 401 and not visit.caller
+    return visit.page("sign_in" if must_sign_in else "problem")

@@ -11,8 +11,9 @@ from sekisho.api.dashboard.sessions import Sessions
 from sekisho.api.dashboard.visits import Visit
 from sekisho.api.problems import Forbidden, Unauthorized
 from sekisho.api.routing import MAX_BODY_BYTES
-from sekisho.crawl.keys import ApiKey, KeyStatus
+from sekisho.crawl.keys import ApiKey
 from sekisho.crawl.sites import Site
+from sekisho.ledger.statements import Statement
 
 
 async def _body(request: Request) -> bytes:
@@ -47,39 +48,42 @@ def _sent_from_here(visit: Visit) -> bool:
 Visiting = Annotated[Visit, Depends(admit)]
 
 
-async def _applicant(visit: Visiting) -> Caller:
+async def _known(visit: Visiting) -> Caller:
     if not visit.caller:
         raise Unauthorized("sign in to go on")
     return visit.caller
 
 
-Applicant = Annotated[Caller, Depends(_applicant)]
+KnownCaller = Annotated[Caller, Depends(_known)]
 
 
-async def _member(caller: Applicant) -> Caller:
-    if caller.key and caller.key.status is KeyStatus.PENDING:
-        raise Forbidden("the key is waiting for the operator's approval")
+async def _approved(caller: KnownCaller) -> Caller:
+    caller.check_approved()
     return caller
 
 
-Member = Annotated[Caller, Depends(_member)]
+ApprovedCaller = Annotated[Caller, Depends(_approved)]
 
 
-async def _operator(caller: Member) -> None:
-    if not caller.is_operator:
-        raise Forbidden("only the operator can do this")
+async def _operator(caller: ApprovedCaller) -> None:
+    caller.check_operator()
 
 
 OPERATOR_ONLY = [Depends(_operator)]
 
 
-def _site(visit: Visiting, caller: Member, site_id: str) -> Site:
+def _site(visit: Visiting, caller: ApprovedCaller, site_id: str) -> Site:
     return caller.reach_site(visit.runtime, site_id)
 
 
-def _key(visit: Visiting, caller: Member, key_id: str) -> ApiKey:
+def _key(visit: Visiting, caller: ApprovedCaller, key_id: str) -> ApiKey:
     return caller.reach_key(visit.runtime, key_id)
+
+
+def _statement(visit: Visiting, caller: ApprovedCaller, number: str) -> Statement:
+    return caller.reach_statement(visit.runtime, number)
 
 
 OwnSite = Annotated[Site, Depends(_site)]
 OwnKey = Annotated[ApiKey, Depends(_key)]
+OwnStatement = Annotated[Statement, Depends(_statement)]

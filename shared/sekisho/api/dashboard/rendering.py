@@ -9,6 +9,7 @@ from fastapi import Request, Response
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from sekisho.api.dashboard.words import Words
+from sekisho.api.parameters import cursor_for
 from sekisho.core.calendar import add_months, first_day, last_day
 from sekisho.core.errors import NotFound
 from sekisho.core.ids import digest
@@ -37,7 +38,7 @@ _STATIC_URLS = {name: f"/static/{name}?{digest(body)[:12]}" for name, body in _S
 
 def yen(amount: int | Decimal) -> str:
     """Every digit, since a page must never show a different amount from the ledger's."""
-    return f"{'−' if amount < 0 else ''}¥{abs(amount):,}"
+    return f"{'−' if amount < 0 else ''}¥{abs(Decimal(amount)).normalize():,f}"
 
 
 def readable(path: str) -> str:
@@ -54,7 +55,9 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.filters.update(yen=yen, to_yen=to_yen, readable=readable, grouped="{:,}".format)
+TEMPLATES.filters.update(
+    yen=yen, to_yen=to_yen, readable=readable, cursor_for=cursor_for, grouped="{:,}".format
+)
 TEMPLATES.globals.update(
     static=_STATIC_URLS, add_months=add_months, first_day=first_day, last_day=last_day
 )

@@ -1,5 +1,6 @@
 """One request from a browser: who sent it, what they typed, and the ways to answer."""
 
+import re
 from collections.abc import Callable
 from datetime import date
 from functools import partial
@@ -70,6 +71,11 @@ class Visit:
         self.cookie = Sessions(self.runtime).open(token)
         self.caller = self.callers.identify(token)
 
+    def carry_on_with(self, token: str) -> None:
+        """Sign in with a token that was just made, unless the operator made it for another."""
+        if not self.by_operator:
+            self.sign_in(token)
+
     def sign_out(self) -> None:
         Sessions(self.runtime).close(self.cookie)
         self.cookie, self.caller = new_token("out"), None
@@ -81,6 +87,10 @@ class Visit:
     def filled(self, *names: str) -> dict[str, str]:
         """Those of the fields that were not left empty."""
         return {name: self.form[name] for name in names if self.form.get(name, "").strip()}
+
+    def listed(self, name: str) -> list[str]:
+        """What was typed between the commas of a field."""
+        return [each for each in re.split("[,、，]", self.form.get(name, "")) if each.strip()]
 
     def link(self, path: str = "", /, **changes: object) -> str:
         """To `path`, or to this page, with this page's query. None leaves a parameter out."""

@@ -1,23 +1,25 @@
 """The crawls behind a total: listed, looked up and downloaded."""
 
+from decimal import Decimal
 from itertools import islice
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_type_hints
 
 from fastapi import Depends, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
 
-from sekisho.api.access import AnyCaller, ReportedSite
-from sekisho.api.downloads import crawls_csv, revenue_csv
+from sekisho.api.access import ApprovedCaller
+from sekisho.api.downloads import crawls_csv
+from sekisho.api.parameters import Cursor, Days, Limit
 from sekisho.api.problems import Forbidden
-from sekisho.api.routes.reports import Days, Month
-from sekisho.api.routing import AppRuntime, Cursor, Limit, Listing, api_router
-from sekisho.core import jsontext, spreadsheet
+from sekisho.api.routing import CSV_REPLY, AppRuntime, api_router
+from sekisho.api.views import Listing
+from sekisho.core import jsontext
 from sekisho.core.calendar import parse_month
 from sekisho.core.errors import Invalid
-from sekisho.crawl.fields import Yen
+from sekisho.crawl.fields import AnyCase, Yen
 from sekisho.crawl.reports import period_between
 from sekisho.ledger.books import Books
-from sekisho.ledger.crawls import Crawl, crawls, find_crawl
+from sekisho.ledger.crawls import Crawl, crawls
 from sekisho.ledger.entries import Source
 from sekisho.ledger.exports import Export, Exports
 from sekisho.ledger.selection import Selection
@@ -27,22 +29,14 @@ router = api_router("Crawls")
 _POLL_S = 5
 
 
-class CrawlView(BaseModel):
-    """`period` is the month of the statement that carries it."""
+# JSON shows an amount as a number, where pydantic would describe a `Decimal` as text.
+_CRAWL_FIELDS: dict[str, Any] = {
+    name: Yen if kind is Decimal else kind for name, kind in get_type_hints(Crawl).items()
+}
 
-    crawl_id: str
-    timestamp: str
-    period: str
-    late: bool
-    site_id: str
-    site_domain: str
-    api_key_id: str
-    crawler_model: str
-    crawler_type: str
-    url_path: str
-    charge_type: str
-    charge_jpy: Yen
-    publisher_share_jpy: Yen
+
+class CrawlView(create_model("Crawl", **_CRAWL_FIELDS)):  # type: ignore[misc]
+    """`period` is the month of the statement that carries it."""
 
 
 class ExportView(BaseModel):
@@ -52,18 +46,15 @@ class ExportView(BaseModel):
     url: str | None
 
 
-_CSV: dict[str, Any] = {"content": {spreadsheet.MEDIA_TYPE: {}}}
-
-
 def _selection(
     runtime: AppRuntime,
-    caller: AnyCaller,
+    caller: ApprovedCaller,
     days: Days,
     month: str = "",
-    site_id: str = "",
-    api_key_id: str = "",
-    crawler_model: str = "",
-    charge_type: Literal["free", "billable"] | None = None,
+    site_id: Annotated[str, AnyCase] = "",
+    api_key_id: Annotated[str, AnyCase] = "",
+    crawler_model: Annotated[str, AnyCase] = "",
+    charge_type: Annotated[Literal["free", "billable"] | None, AnyCase] = None,
 ) -> Selection:
     """`month` selects what revenue and statements count; `from` and `to`, what usage does."""
     if month and any(days):
@@ -80,7 +71,7 @@ def _selection(
         source=Source.CRAWL,
         payer=api_key_id,
         payee=site_id,
-        item=crawler_model.strip().lower(),
+        item=crawler_model,
         free=charge_type == "free" if charge_type else None,
     )
 
@@ -99,8 +90,8 @@ def list_crawls(
     return Listing(items=[_view(crawl) for _, crawl in page[:limit]], next_cursor=next_cursor)
 
 
-@router.get("/crawls.csv", responses={200: _CSV, 202: {"model": ExportView}})
-def download_crawls(runtime: AppRuntime, caller: AnyCaller, selection: Selected) -> Response:
+@router.get("/crawls.csv", responses={200: CSV_REPLY, 202: {"model": ExportView}})
+def download_crawls(runtime: AppRuntime, caller: ApprovedCaller, selection: Selected) -> Response:
     """A large file is written in the background: the reply is then 202, and names the export."""
     result = crawls_csv(runtime, caller.account, selection)
     if isinstance(result, Response):
@@ -111,22 +102,15 @@ def download_crawls(runtime: AppRuntime, caller: AnyCaller, selection: Selected)
 
 
 @router.get("/crawls/{crawl_id}")
-def read_crawl(runtime: AppRuntime, caller: AnyCaller, crawl_id: str) -> CrawlView:
-    return _view(
-        find_crawl(runtime, crawl_id, only_of=None if caller.is_operator else caller.account)
-    )
+def read_crawl(runtime: AppRuntime, caller: ApprovedCaller, crawl_id: str) -> CrawlView:
+    return _view(caller.reach_crawl(runtime, crawl_id))
 
 
 @router.get("/exports/{export_id}")
-def read_export(runtime: AppRuntime, caller: AnyCaller, export_id: str) -> ExportView:
+def read_export(runtime: AppRuntime, caller: ApprovedCaller, export_id: str) -> ExportView:
     """Once it is ready, `url` downloads it for five minutes, without a token."""
     exports = Exports(runtime)
     return _export_view(exports, exports.get(caller.account, export_id))
-
-
-@router.get("/revenue/report.csv", responses={200: _CSV})
-def download_revenue(runtime: AppRuntime, site: ReportedSite, month: Month) -> Response:
-    return revenue_csv(runtime, site, month)
 
 
 def _view(crawl: Crawl) -> CrawlView:

@@ -1,17 +1,21 @@
 """Requesting, approving and running an API key."""
 
+from typing import Annotated
+
 from fastapi import Request
 
 from sekisho.api.access import (
     OPERATOR_ONLY,
-    AnyCaller,
-    Applicant,
+    ApprovedCaller,
+    KnownCaller,
     OptionalCaller,
     OwnKey,
     pace_sign_up,
 )
-from sekisho.api.routing import AppRuntime, Cursor, Limit, Listing, api_router
-from sekisho.api.views import KeyView, key_view
+from sekisho.api.parameters import Cursor, Limit
+from sekisho.api.routing import AppRuntime, api_router
+from sekisho.api.views import KeyView, Listing, key_view
+from sekisho.crawl.fields import AnyCase
 from sekisho.crawl.keys import ApiKeys, KeyStatus
 from sekisho.crawl.onboarding.companies import Companies
 from sekisho.crawl.onboarding.directories import Directories
@@ -38,7 +42,7 @@ def request_key(
 @router.get("/api-keys", dependencies=OPERATOR_ONLY)
 def list_keys(
     runtime: AppRuntime,
-    status: KeyStatus = KeyStatus.PENDING,
+    status: Annotated[KeyStatus, AnyCase] = KeyStatus.PENDING,
     cursor: Cursor = "",
     limit: Limit = 50,
 ) -> Listing[KeyView]:
@@ -47,13 +51,13 @@ def list_keys(
 
 
 @router.get("/api-keys/{api_key_id}")
-def read_key(runtime: AppRuntime, caller: Applicant, api_key_id: str) -> KeyView:
+def read_key(runtime: AppRuntime, caller: KnownCaller, api_key_id: str) -> KeyView:
     """The one route that a pending key opens."""
     return key_view(caller.reach_key(runtime, api_key_id))
 
 
 @router.patch("/api-keys/{api_key_id}")
-def edit_key(runtime: AppRuntime, caller: AnyCaller, key: OwnKey, form: KeyChange) -> KeyView:
+def edit_key(runtime: AppRuntime, caller: ApprovedCaller, key: OwnKey, form: KeyChange) -> KeyView:
     caller.check_may_send(form)
     return key_view(Companies(runtime).edit(key.id, form))
 
@@ -77,7 +81,7 @@ def rotate_key(runtime: AppRuntime, key: OwnKey) -> KeyWithSecret:
 
 @router.put("/api-keys/{api_key_id}/directory")
 def register_directory(
-    runtime: AppRuntime, caller: AnyCaller, key: OwnKey, form: UrlForm
+    runtime: AppRuntime, caller: ApprovedCaller, key: OwnKey, form: UrlForm
 ) -> KeyView:
     """Register a Web Bot Auth key directory, or have it checked and fetched again now."""
     keep_pace(runtime, Pace.CALLS, key.id)

@@ -1,36 +1,19 @@
 """Usage, revenue, who is not paying, and what is for sale."""
 
-from datetime import date
-from typing import Annotated
-
-from fastapi import Depends, Query
+from fastapi import Response
 from pydantic import BaseModel
 
 from sekisho.api.access import ReportedKey, ReportedSite
-from sekisho.api.routing import AppRuntime, Cursor, Limit, Listing, api_router
-from sekisho.core.calendar import parse_day, parse_month
+from sekisho.api.downloads import revenue_csv
+from sekisho.api.parameters import Cursor, Days, Limit, Month
+from sekisho.api.routing import CSV_REPLY, AppRuntime, api_router
+from sekisho.api.views import Listing
 from sekisho.crawl import discovery, reports
 from sekisho.crawl.crawlers import CRAWLERS, CrawlerType
-from sekisho.crawl.top_paths import Ranking, TopPaths
+from sekisho.crawl.top_paths import Ranking, top_paths
+from sekisho.ledger.books import Books
 
 router = api_router("Reports")
-
-
-async def _days(
-    first: Annotated[str, Query(alias="from", examples=["2026-05-01"])] = "",
-    last: Annotated[str, Query(alias="to", examples=["2026-05-31"])] = "",
-) -> tuple[date | None, date | None]:
-    return parse_day(first) if first else None, parse_day(last) if last else None
-
-
-async def _month(
-    runtime: AppRuntime, month: Annotated[str, Query(examples=["2026-05"])] = ""
-) -> str:
-    return parse_month(month) if month else runtime.calendar.month(runtime.clock.now())
-
-
-Days = Annotated[tuple[date | None, date | None], Depends(_days)]
-Month = Annotated[str, Depends(_month)]
 
 
 class KnownCrawler(BaseModel):
@@ -54,11 +37,16 @@ def read_revenue(runtime: AppRuntime, site: ReportedSite, month: Month) -> repor
     return reports.revenue(runtime, site.id, month)
 
 
+@router.get("/revenue/report.csv", responses={200: CSV_REPLY})
+def download_revenue(runtime: AppRuntime, site: ReportedSite, month: Month) -> Response:
+    return revenue_csv(runtime, site, month)
+
+
 @router.get("/revenue/top-paths")
 def read_top_paths(
     runtime: AppRuntime, site: ReportedSite, month: Month, limit: Limit = 20
 ) -> Ranking:
-    return TopPaths(runtime).ranking(site.id, month, limit)
+    return top_paths(runtime, month, Books(runtime).in_period(month, payee=site.id), limit)
 
 
 @router.get("/revenue/unpaid")

@@ -1,11 +1,15 @@
 """Registering and running a site."""
 
+from typing import Annotated
+
 from fastapi import Request
 from pydantic import BaseModel
 
-from sekisho.api.access import OPERATOR_ONLY, AnyCaller, OptionalCaller, OwnSite, pace_sign_up
-from sekisho.api.routing import AppRuntime, Cursor, Limit, Listing, api_router
-from sekisho.api.views import SiteView, site_view
+from sekisho.api.access import OPERATOR_ONLY, ApprovedCaller, OptionalCaller, OwnSite, pace_sign_up
+from sekisho.api.parameters import Cursor, Limit
+from sekisho.api.routing import AppRuntime, api_router
+from sekisho.api.views import Listing, SiteView, site_view
+from sekisho.crawl.fields import AnyCase
 from sekisho.crawl.onboarding.forms import NewSite, SiteChange
 from sekisho.crawl.onboarding.pacing import Pace, keep_pace
 from sekisho.crawl.onboarding.publishers import Publishers
@@ -37,7 +41,7 @@ def register_site(
 @router.get("/sites", dependencies=OPERATOR_ONLY)
 def list_sites(
     runtime: AppRuntime,
-    status: SiteStatus = SiteStatus.ACTIVE,
+    status: Annotated[SiteStatus, AnyCase] = SiteStatus.ACTIVE,
     cursor: Cursor = "",
     limit: Limit = 50,
 ) -> Listing[SiteView]:
@@ -52,7 +56,9 @@ def read_site(runtime: AppRuntime, site: OwnSite) -> SiteView:
 
 
 @router.patch("/sites/{site_id}")
-def edit_site(runtime: AppRuntime, caller: AnyCaller, site: OwnSite, form: SiteChange) -> SiteView:
+def edit_site(
+    runtime: AppRuntime, caller: ApprovedCaller, site: OwnSite, form: SiteChange
+) -> SiteView:
     caller.check_may_send(form)
     return site_view(Publishers(runtime).edit(site.id, form), runtime.settings)
 
@@ -81,7 +87,7 @@ def suspend_site(runtime: AppRuntime, site: OwnSite) -> SiteView:
 
 
 @router.post("/sites/{site_id}/close")
-def close_site(runtime: AppRuntime, caller: AnyCaller, site: OwnSite) -> SiteView:
+def close_site(runtime: AppRuntime, caller: ApprovedCaller, site: OwnSite) -> SiteView:
     """Move DNS away first: the domain is no longer served, to people either."""
     closed = Publishers(runtime).close(site.id, by_operator=caller.is_operator)
     return site_view(closed, runtime.settings)

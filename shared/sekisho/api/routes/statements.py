@@ -4,18 +4,19 @@ from datetime import date
 from itertools import islice
 from typing import Annotated, Literal
 
-from fastapi import Depends, Header, Response
+from fastapi import Header, Response
 from pydantic import BaseModel, Field
 
-from sekisho.api.access import OPERATOR_ONLY, AnyCaller
+from sekisho.api.access import OPERATOR_ONLY, ApprovedCaller, OwnStatement
+from sekisho.api.credits import NewCredit
 from sekisho.api.downloads import statement_csv
-from sekisho.api.routing import AppRuntime, Cursor, Limit, Listing, api_router
-from sekisho.core import spreadsheet
+from sekisho.api.parameters import Cursor, Limit
+from sekisho.api.routing import CSV_REPLY, AppRuntime, api_router
+from sekisho.api.views import Listing
 from sekisho.core.calendar import parse_day, parse_month
 from sekisho.core.money import to_yen
-from sekisho.crawl.fields import Form, Label, TypedAmount, Yen
+from sekisho.crawl.fields import Form, Yen
 from sekisho.ledger.close import last_closed
-from sekisho.ledger.credits import issue_credit
 from sekisho.ledger.statements import Statement, Statements
 from sekisho.ledger.totals import InvoiceTotals, rows
 
@@ -77,46 +78,36 @@ class Payment(Form):
     paid_on: Annotated[str, Field(examples=["2026-06-30"])] = ""
 
 
-class NewCredit(Form):
-    account: str
-    amount_jpy: TypedAmount
-    reason: Label
-    site_id: str = ""
-    site_amount_jpy: TypedAmount = 0
-
-
 class Credit(BaseModel):
     credit_id: str
     account: str
     amount_jpy: Yen
 
 
-def _own(runtime: AppRuntime, caller: AnyCaller, number: str) -> Statement:
-    return Statements(runtime).get(number, only_of=None if caller.is_operator else caller.account)
-
-
-OwnStatement = Annotated[Statement, Depends(_own)]
-
-
 @router.get("/statements")
 def list_statements(
-    runtime: AppRuntime, caller: AnyCaller, month: str = "", cursor: Cursor = "", limit: Limit = 50
+    runtime: AppRuntime,
+    caller: ApprovedCaller,
+    month: str = "",
+    cursor: Cursor = "",
+    limit: Limit = 50,
 ) -> Listing[Summary]:
     """Your own, newest first. The operator gets everyone's for one month, by default the last."""
-    period, statements = month and parse_month(month), Statements(runtime)
+    period = parse_month(month) if month else ""
+    statements = Statements(runtime)
     if caller.is_operator:
         found = statements.of_period(period or last_closed(runtime), after=cursor)
     else:
-        own = statements.of_account(caller.account)
-        found = (
-            each for each in own if period in ("", each.period) and each.number < (cursor or "~")
+        own = (
+            each for each in statements.of_account(caller.account) if period in ("", each.period)
         )
+        found = (each for each in own if not cursor or each.number < cursor)
     page = list(islice(found, limit + 1))
     next_cursor = page[limit - 1].number if len(page) > limit else None
     return Listing(items=list(map(_summary, page[:limit])), next_cursor=next_cursor)
 
 
-@router.get("/statements/{number}.csv", responses={200: {"content": {spreadsheet.MEDIA_TYPE: {}}}})
+@router.get("/statements/{number}.csv", responses={200: CSV_REPLY})
 def download_statement(runtime: AppRuntime, statement: OwnStatement) -> Response:
     return statement_csv(runtime, statement)
 
@@ -162,15 +153,7 @@ def give_credit(
     runtime: AppRuntime, form: NewCredit, idempotency_key: Annotated[str, Header()] = ""
 ) -> Credit:
     """Before tax, on the account's next invoice. A site can be made to bear part of it."""
-    entry = issue_credit(
-        runtime,
-        payer=form.account,
-        micro_yen=form.amount_jpy,
-        reason=form.reason,
-        payee=form.site_id,
-        payee_micro_yen=form.site_amount_jpy,
-        reference=idempotency_key,
-    )
+    entry = form.issue(runtime, reference=idempotency_key)
     terms = entry.terms
     return Credit(
         credit_id=entry.id, account=terms.payer, amount_jpy=to_yen(-terms.price_micro_yen)

@@ -6,8 +6,9 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from sekisho.api.access import OwnSite
-from sekisho.api.routing import AppRuntime, Cursor, Limit, Listing, api_router
-from sekisho.api.views import DeliveryView, delivery_view
+from sekisho.api.parameters import Cursor, Limit
+from sekisho.api.routing import AppRuntime, api_router
+from sekisho.api.views import DeliveryView, Listing, delivery_view
 from sekisho.core.calendar import parse_day
 from sekisho.crawl.fields import Form
 from sekisho.crawl.onboarding.forms import UrlForm

@@ -4,15 +4,20 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
-from sekisho.api.dashboard.guards import OPERATOR_ONLY, Applicant, Member, OwnKey, Visiting
-from sekisho.api.dashboard.pages.entrance import names_in
-from sekisho.api.routes.reports import Month
-from sekisho.api.routing import Cursor
+from sekisho.api.dashboard.guards import (
+    OPERATOR_ONLY,
+    ApprovedCaller,
+    KnownCaller,
+    OwnKey,
+    Visiting,
+)
+from sekisho.api.dashboard.visits import Visit
+from sekisho.api.parameters import Cursor, Month
 from sekisho.api.views import key_view
 from sekisho.core.calendar import first_day, last_day
 from sekisho.crawl import reports
 from sekisho.crawl.discovery import discover
-from sekisho.crawl.keys import KeyStatus
+from sekisho.crawl.keys import ApiKey, KeyStatus
 from sekisho.crawl.onboarding.companies import Companies
 from sekisho.crawl.onboarding.directories import Directories
 from sekisho.crawl.onboarding.forms import KeyChange, KeyLimits
@@ -24,11 +29,11 @@ _PAGE = 25
 
 
 @router.get("")
-def usage(visit: Visiting, caller: Applicant, key_id: str, month: Month) -> Response:
+def usage(visit: Visiting, caller: KnownCaller, key_id: str, month: Month) -> Response:
     """The one page that a pending key opens."""
     key = caller.reach_key(visit.runtime, key_id)
     if key.status is KeyStatus.PENDING:
-        return visit.page("pending_key", key=key)
+        return _request_for(visit, key)
     report = reports.usage(visit.runtime, key.id, first_day(month), last_day(month))
     return visit.page("usage", key=key, month=month, report=report)
 
@@ -65,12 +70,12 @@ def account(visit: Visiting, key: OwnKey) -> Response:
 
 
 @router.post("/account/save")
-def save_account(visit: Visiting, caller: Member, key: OwnKey) -> Response:
+def save_account(visit: Visiting, caller: ApprovedCaller, key: OwnKey) -> Response:
     visit.if_refused(account, key)
     typed: dict[str, Any] = {"monthly_cap_jpy": None} if "monthly_cap_jpy" in visit.form else {}
     typed |= visit.filled("contact_email", "monthly_cap_jpy", *KeyChange.OPERATOR_ONLY)
     if "crawler_models" in typed:
-        typed["crawler_models"] = names_in(typed["crawler_models"])
+        typed["crawler_models"] = visit.listed("crawler_models")
     change = KeyChange.model_validate(typed)
     caller.check_may_send(change)
     Companies(visit.runtime).edit(key.id, change)
@@ -80,14 +85,13 @@ def save_account(visit: Visiting, caller: Member, key: OwnKey) -> Response:
 @router.post("/account/rotate")
 def rotate(visit: Visiting, key: OwnKey) -> Response:
     key, secret = Companies(visit.runtime).rotate(key.id)
-    if not visit.by_operator:
-        visit.sign_in(secret)
+    visit.carry_on_with(secret)
     return visit.page("secret", key=key, kind="key", secret=secret, onward=visit.here)
 
 
-@router.post("/account/approve", dependencies=OPERATOR_ONLY)
+@router.post("/approve", dependencies=OPERATOR_ONLY)
 def approve(visit: Visiting, key: OwnKey) -> Response:
-    visit.if_refused(account, key)
+    visit.if_refused(_request_for, key)
     limits = KeyLimits.model_validate(visit.filled(*KeyLimits.model_fields))
     Companies(visit.runtime).approve(key.id, limits)
     return visit.go("/operator/approvals?done=approved")
@@ -97,3 +101,7 @@ def approve(visit: Visiting, key: OwnKey) -> Response:
 def revoke(visit: Visiting, key: OwnKey) -> Response:
     Companies(visit.runtime).revoke(key.id)
     return visit.done("revoked")
+
+
+def _request_for(visit: Visit, key: ApiKey) -> Response:
+    return visit.page("pending_key", key=key)

@@ -6,11 +6,10 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Depends, Response
 from msgspec.structs import replace
 
-from sekisho.api.dashboard.guards import Member, OwnKey, OwnSite, Visiting
+from sekisho.api.dashboard.guards import ApprovedCaller, OwnKey, OwnSite, Visiting
 from sekisho.api.dashboard.visits import Visit
 from sekisho.api.downloads import crawls_csv
-from sekisho.api.routes.reports import Days, Month
-from sekisho.api.routing import Cursor
+from sekisho.api.parameters import Cursor, Days, Month
 from sekisho.core.errors import NotFound
 from sekisho.crawl.reports import period_between
 from sekisho.ledger.books import Books
@@ -58,17 +57,21 @@ def key_crawls(visit: Visiting, key: OwnKey, asked: Asked, cursor: Cursor = "") 
 
 
 @router.get("/sites/{site_id}/crawls.csv")
-def download_site_crawls(visit: Visiting, caller: Member, site: OwnSite, asked: Asked) -> Response:
+def download_site_crawls(
+    visit: Visiting, caller: ApprovedCaller, site: OwnSite, asked: Asked
+) -> Response:
     return _download(visit, caller.account, replace(asked, payee=site.id))
 
 
 @router.get("/keys/{key_id}/crawls.csv")
-def download_key_crawls(visit: Visiting, caller: Member, key: OwnKey, asked: Asked) -> Response:
+def download_key_crawls(
+    visit: Visiting, caller: ApprovedCaller, key: OwnKey, asked: Asked
+) -> Response:
     return _download(visit, caller.account, replace(asked, payer=key.id))
 
 
 @router.get("/exports/{export_id}")
-def export(visit: Visiting, caller: Member, export_id: str) -> Response:
+def export(visit: Visiting, caller: ApprovedCaller, export_id: str) -> Response:
     exports = Exports(visit.runtime)
     found = exports.get(caller.account, export_id)
     page = visit.page("export", export=found, url=exports.link(found) if found.ready else "")

@@ -1,25 +1,28 @@
 """The operator's lists and credits. From a list the operator opens any account's own pages."""
 
+import re
+
 from fastapi import APIRouter, Response
 
+from sekisho.api.credits import NewCredit
 from sekisho.api.dashboard.guards import OPERATOR_ONLY, Visiting
 from sekisho.api.dashboard.visits import Visit
-from sekisho.api.routes.statements import NewCredit
-from sekisho.api.routing import Cursor
+from sekisho.api.parameters import Cursor
 from sekisho.core.calendar import add_months, parse_month
 from sekisho.core.ids import new_id
+from sekisho.crawl.fields import folded
 from sekisho.crawl.keys import ApiKeys, KeyStatus
 from sekisho.crawl.onboarding.addresses import parse_domain
 from sekisho.crawl.sites import Sites, SiteStatus
 from sekisho.ledger.books import Books
 from sekisho.ledger.close import last_closed
-from sekisho.ledger.credits import issue_credit
 from sekisho.ledger.entries import Source
 from sekisho.ledger.statements import Issuer, Statements
 
 router = APIRouter(prefix="/operator", dependencies=OPERATOR_ONLY)
 
 _PAGE = 50
+_START_OF_DOMAIN = re.compile(r"[a-z0-9.-]{0,253}")
 
 
 @router.get("/approvals")
@@ -32,9 +35,7 @@ def approvals(visit: Visiting, cursor: Cursor = "") -> Response:
 def sites(
     visit: Visiting, status: SiteStatus = SiteStatus.ACTIVE, domain: str = "", cursor: Cursor = ""
 ) -> Response:
-    """They are listed by domain, so a domain is also a place in the list."""
-    start = cursor or (domain.strip() and parse_domain(domain))
-    listed = Sites(visit.runtime).listed(status, cursor=start, limit=_PAGE)
+    listed = Sites(visit.runtime).listed(status, cursor=cursor or _place_of(domain), limit=_PAGE)
     return visit.page("sites", listed=listed, status=status, statuses=SiteStatus)
 
 
@@ -64,7 +65,7 @@ def mark_paid_today(visit: Visiting) -> Response:
 
 @router.get("/credits")
 def credit_form(visit: Visiting) -> Response:
-    account = visit.query.get("account", "")[:200]
+    account = folded(visit.query.get("account", ""))[:200]
     lines = Books(visit.runtime).in_period(visit.this_month, payer=account) if account else []
     return visit.page(
         "credits",
@@ -77,30 +78,29 @@ def credit_form(visit: Visiting) -> Response:
 @router.post("/credits/issue")
 def give_credit(visit: Visiting) -> Response:
     visit.if_refused(credit_form)
-    form = NewCredit.model_validate(visit.filled(*NewCredit.model_fields))
-    entry = issue_credit(
-        visit.runtime,
-        payer=form.account.strip().lower(),
-        micro_yen=form.amount_jpy,
-        reason=form.reason,
-        payee=form.site_id.strip().lower(),
-        payee_micro_yen=form.site_amount_jpy,
-        reference=visit.form.get("reference", ""),
-    )
+    typed = visit.filled("account", "amount_jpy", "reason", "site_id", "site_amount_jpy")
+    form = NewCredit.model_validate(typed)
+    entry = form.issue(visit.runtime, reference=visit.form.get("reference", ""))
     return visit.done("credited", account=entry.terms.payer)
+
+
+def _place_of(typed: str) -> str:
+    """Sites are listed by domain, so a domain or the start of one is a place in the list."""
+    start = folded(typed)
+    return start if _START_OF_DOMAIN.fullmatch(start) else parse_domain(typed)
 
 
 def _closed_month(visit: Visit, typed_month: str, cursor: str, *, invoices: bool) -> Response:
     month = parse_month(typed_month) if typed_month else last_closed(visit.runtime)
     month = month or add_months(visit.this_month, -1)
-    issued = Statements(visit.runtime).of_period(month)
-    everyones = [each for each in issued if each.is_invoice == invoices]
-    rest = [each for each in everyones if each.number > cursor]
+    of_month = Statements(visit.runtime).of_period(month)
+    issued = [each for each in of_month if each.is_invoice == invoices]
+    rest = [each for each in issued if each.number > cursor]
     return visit.page(
         "closed_month",
         month=month,
         invoices=invoices,
-        everyones=everyones,
+        issued=issued,
         statements=rest[:_PAGE],
         cursor=rest[_PAGE - 1].number if len(rest) > _PAGE else None,
     )

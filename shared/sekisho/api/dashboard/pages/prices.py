@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from fastapi import APIRouter, Response
 
 from sekisho.api.dashboard.guards import OwnSite, Visiting
-from sekisho.api.dashboard.pages.entrance import COMPANY_BY_MODEL
+from sekisho.api.views import COMPANY_BY_MODEL, unknown_crawlers
 from sekisho.core.errors import Invalid
 from sekisho.core.money import to_yen
 from sekisho.crawl.crawlers import CRAWLERS
@@ -20,18 +20,12 @@ from sekisho.crawl.sites import Site
 router = APIRouter(prefix="/sites/{site_id}/prices")
 
 _EMPTY_ROWS = 2
-_TOKENS = {crawler.token.lower() for crawler in CRAWLERS}
 
 
 @router.get("")
 def prices(visit: Visiting, site: OwnSite) -> Response:
     rows = _typed_paths(visit.form) if visit.posted else _stored_paths(site)
-    named = {
-        *site.model_prices_micro_yen,
-        *(site.crawler_rules.keys() - _TOKENS),
-        *(price.crawler_model for price in site.path_prices if price.crawler_model),
-    }
-    models = COMPANY_BY_MODEL | dict.fromkeys(sorted(named - COMPANY_BY_MODEL.keys()), "")
+    models = COMPANY_BY_MODEL | dict.fromkeys(unknown_crawlers(site), "")
     return visit.page(
         "prices",
         site=site,

@@ -3,9 +3,9 @@
 from fastapi import APIRouter, Response
 
 from sekisho.api.dashboard.chart import bar_chart
-from sekisho.api.dashboard.guards import OPERATOR_ONLY, Member, OwnSite, Visiting
+from sekisho.api.dashboard.guards import OPERATOR_ONLY, ApprovedCaller, OwnSite, Visiting
 from sekisho.api.downloads import revenue_csv
-from sekisho.api.routes.reports import Month
+from sekisho.api.parameters import Month
 from sekisho.api.views import site_view
 from sekisho.core.calendar import first_day, last_day, month_of
 from sekisho.crawl import reports
@@ -13,7 +13,8 @@ from sekisho.crawl.onboarding.forms import SiteChange
 from sekisho.crawl.onboarding.hosting import has_separate_origin
 from sekisho.crawl.onboarding.pacing import Pace, keep_pace
 from sekisho.crawl.onboarding.publishers import Publishers
-from sekisho.crawl.top_paths import TopPaths
+from sekisho.crawl.top_paths import top_paths
+from sekisho.ledger.books import Books
 
 router = APIRouter(prefix="/sites/{site_id}")
 
@@ -23,7 +24,8 @@ _TOP_PATHS = 8
 @router.get("")
 def revenue(visit: Visiting, site: OwnSite, month: Month) -> Response:
     runtime = visit.runtime
-    report = reports.revenue(runtime, site.id, month)
+    lines = Books(runtime).in_period(month, payee=site.id)
+    report = reports.revenue_from(runtime, site.id, month, lines)
     own_days = (each for each in report.breakdown_by_day if month_of(each.day) == month)
     return visit.page(
         "revenue",
@@ -31,7 +33,7 @@ def revenue(visit: Visiting, site: OwnSite, month: Month) -> Response:
         month=month,
         report=report,
         chart=bar_chart({each.day: each.revenue_jpy for each in own_days}),
-        paths=TopPaths(runtime).ranking(site.id, month, _TOP_PATHS),
+        paths=top_paths(runtime, month, lines, _TOP_PATHS),
         unpaid=reports.not_paying(runtime, site.id, first_day(month), last_day(month)),
     )
 
@@ -75,7 +77,7 @@ def account(visit: Visiting, site: OwnSite) -> Response:
 
 
 @router.post("/account/save")
-def save_account(visit: Visiting, caller: Member, site: OwnSite) -> Response:
+def save_account(visit: Visiting, caller: ApprovedCaller, site: OwnSite) -> Response:
     visit.if_refused(account, site)
     change = SiteChange.model_validate(visit.filled("owner_email", "plan", "site_rps"))
     caller.check_may_send(change)
@@ -86,8 +88,7 @@ def save_account(visit: Visiting, caller: Member, site: OwnSite) -> Response:
 @router.post("/account/token")
 def replace_token(visit: Visiting, site: OwnSite) -> Response:
     token = Publishers(visit.runtime).replace_token(site.id)
-    if not visit.by_operator:
-        visit.sign_in(token)
+    visit.carry_on_with(token)
     return visit.page("secret", site=site, kind="token", secret=token, onward=visit.here)
 
 

@@ -4,24 +4,25 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Response
 
-from sekisho.api.dashboard.guards import OPERATOR_ONLY, Member, OwnKey, OwnSite, Visiting
+from sekisho.api.dashboard.guards import (
+    OPERATOR_ONLY,
+    ApprovedCaller,
+    OwnKey,
+    OwnSite,
+    OwnStatement,
+    Visiting,
+)
 from sekisho.api.downloads import statement_csv
 from sekisho.core.calendar import parse_day
 from sekisho.core.errors import NotFound
 from sekisho.ledger.parties import Parties
-from sekisho.ledger.statements import Statement, Statements
+from sekisho.ledger.statements import Statements
 from sekisho.ledger.totals import rows
 
 router = APIRouter()
 
 
-def _statement(visit: Visiting, caller: Member, number: str) -> Statement:
-    only_of = None if caller.is_operator else caller.account
-    return Statements(visit.runtime).get(number, only_of=only_of)
-
-
-def _partner(visit: Visiting, caller: Member, account: str) -> str:
-    """The partner's name."""
+def _partner_name(visit: Visiting, caller: ApprovedCaller, account: str) -> str:
     possible = account.startswith("partner:") and len(account) <= 200
     if possible and account == caller.account:
         return Parties(visit.runtime).name_of(account)
@@ -30,8 +31,7 @@ def _partner(visit: Visiting, caller: Member, account: str) -> str:
     raise NotFound(f"there is no account {account[:40]}")
 
 
-OwnStatement = Annotated[Statement, Depends(_statement)]
-PartnerName = Annotated[str, Depends(_partner)]
+PartnerName = Annotated[str, Depends(_partner_name)]
 
 
 @router.get("/sites/{site_id}/statements")
@@ -49,10 +49,10 @@ def key_statements(visit: Visiting, key: OwnKey) -> Response:
 @router.get("/partners/{account}")
 def partner_statements(visit: Visiting, account: str, name: PartnerName) -> Response:
     own = Statements(visit.runtime).of_account(account)
-    return visit.page("statements", partner=account, name=name, statements=own)
+    return visit.page("statements", partner_name=name, statements=own)
 
 
-@router.post("/partners/{account}/token", dependencies=[*OPERATOR_ONLY, Depends(_partner)])
+@router.post("/partners/{account}/token", dependencies=[*OPERATOR_ONLY, Depends(_partner_name)])
 def replace_partner_token(visit: Visiting, account: str) -> Response:
     token = Parties(visit.runtime).issue_token(account)
     return visit.page("secret", kind="partner", secret=token, onward=visit.here)

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 
 from sekisho.api.dashboard.guards import OwnSite, Visiting
-from sekisho.api.routing import Cursor
+from sekisho.api.parameters import Cursor
 from sekisho.crawl.onboarding.pacing import Pace, keep_pace
 from sekisho.crawl.webhooks.controls import Webhook
 from sekisho.crawl.webhooks.deliveries import DeliveryStatus
