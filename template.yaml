@@ -16,6 +16,7 @@ Parameters:
     Type: String
     Default: Asia/Tokyo
     AllowedPattern: UTC|[A-Z][A-Za-z]+(/[A-Z][A-Za-z0-9_+-]+)+
+    ConstraintDescription: must be a time zone such as Asia/Tokyo
     Description: Where billing days and months begin. Set it before the first charge.
   ReserveConcurrency:
     Type: String
@@ -26,11 +27,13 @@ Parameters:
     Type: String
     Default: ""
     AllowedPattern: (https?://[^/ ]+)?
+    ConstraintDescription: must be like https://name.example, with no path or final slash
     Description: The API's address, if you put a domain of your own in front of it.
   PublicEdgeUrl:
     Type: String
     Default: ""
     AllowedPattern: (https?://[^/ ]+)?
+    ConstraintDescription: must be like https://name.example, with no path or final slash
     Description: The same for the crawl gateway's path entrance.
   Triggers:
     Type: String
@@ -41,7 +44,7 @@ Parameters:
     Type: String
     Default: "false"
     AllowedValues: ["true", "false"]
-    Description: For the sandbox only. On AWS it would expose Lambda's runtime API to site owners.
+    Description: Lets functions call this machine in the sandbox. It has no effect on AWS.
 
   # ---- Statements ----
   IssuerName:
@@ -53,6 +56,7 @@ Parameters:
     Type: String
     Default: ""
     AllowedPattern: (T[0-9]{13})?
+    ConstraintDescription: must be T and 13 digits, with no hyphen or space
     Description: Your number as an issuer of Japanese qualified invoices, if you have one.
   IssuerPaymentDetails:
     Type: String
@@ -63,6 +67,7 @@ Parameters:
     Type: String
     Default: "10"
     AllowedPattern: '[0-9]{1,2}(\.[0-9]{1,3})?'
+    ConstraintDescription: must be a number below 100, such as 10
     Description: Consumption tax, added to each invoice.
 
   # ---- Feed ----
@@ -75,11 +80,13 @@ Parameters:
     Type: String
     Default: "16"
     AllowedPattern: "([1-9]|[1-5][0-9]|6[0-4])(, ?(openai|anthropic|gemini|perplexity|xai|deepseek|bedrock|openai_compatible)=([1-9]|[1-5][0-9]|6[0-4]))*"
+    ConstraintDescription: must be like 16 or 16,anthropic=4, with numbers from 1 to 64
     Description: How many tasks an executor asks at once, 1 to 64, then any exceptions, such as 16,anthropic=4.
   FeedRequestsPerMinute:
     Type: String
     Default: "1200"
     AllowedPattern: "[1-9][0-9]*(, ?(openai|anthropic|gemini|perplexity|xai|deepseek|bedrock|openai_compatible)=[1-9][0-9]*)*"
+    ConstraintDescription: must be like 1200 or 1200,anthropic=50
     Description: The bound for each AI platform, then any exceptions, such as 1200,anthropic=50.
   FeedRetentionDays:
     Type: Number
@@ -98,17 +105,20 @@ Parameters:
     Type: String
     Default: "1.2"
     AllowedPattern: '[0-9]{1,6}(\.[0-9]{1,6})?'
+    ConstraintDescription: must be a number such as 1.2, with at most six decimals
     Description: The price of a crawl, in yen, where the publisher has set none.
   CrawlMultipliers:
     Type: String
     Default: 1,1,1.3
     AllowedPattern: '([0-9]{1,3}(\.[0-9]{1,3})?, ?){2}[0-9]{1,3}(\.[0-9]{1,3})?'
+    ConstraintDescription: must be three numbers such as 1,1,1.3
     Description: What the price is multiplied by for learning, search and inference crawlers.
   PublisherSharePercent:
     Type: Number
     Default: 70
     MinValue: 0
     MaxValue: 100
+    Description: The publisher's part of each charge. The rest is your fee.
   UnkeyedRequestsPerMinute:
     Type: Number
     Default: 100
@@ -126,12 +136,15 @@ Parameters:
     Type: String
     Default: rate(1 hour)
     AllowedPattern: (rate|cron)\(.+\)
+    ConstraintDescription: must be like rate(1 hour) or cron(0 * * * ? *)
     Description: How often Instagram stories are saved. The alarm expects at least every 2 hours.
 
   # ---- Operations ----
   AlarmEmail:
     Type: String
     Default: ""
+    AllowedPattern: '([^@, ]+@[^@, ]+\.[^@, ]+)?'
+    ConstraintDescription: must be one mail address
     Description: Where alarms are sent. SNS first mails a link to confirm the address.
 
 Mappings:
@@ -150,9 +163,7 @@ Conditions:
   HasPublicApiUrl: !Not [!Equals [!Ref PublicApiUrl, ""]]
   HasPublicEdgeUrl: !Not [!Equals [!Ref PublicEdgeUrl, ""]]
   TriggersOn: !Equals [!Ref Triggers, ENABLED]
-
   ReserveExecutors: !Equals [!Ref ReserveConcurrency, "true"]
-
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
 
 Globals:
@@ -166,7 +177,8 @@ Globals:
       Variables:
         STACK_NAME: !Ref AWS::StackName
         BILLING_TIME_ZONE: !Ref BillingTimeZone
-        ALLOW_LOOPBACK: !Ref AllowLoopback
+        # On AWS it would expose Lambda's runtime API to site owners.
+        ALLOW_LOOPBACK: !If [OnAws, "false", !Ref AllowLoopback]
         JOBS_TABLE: !Ref JobsTable
         ENTRIES_TABLE: !Ref EntriesTable
         BOOKS_TABLE: !Ref BooksTable
@@ -174,6 +186,8 @@ Globals:
         ISSUER_REGISTRATION_NUMBER: !Ref IssuerRegistrationNumber
         ISSUER_PAYMENT_DETAILS: !Ref IssuerPaymentDetails
 
+# Records outlive the stack, and so do buckets, which CloudFormation cannot delete unless they are
+# empty. RetainExceptOnCreate still lets a first deployment that fails clean up after itself.
 Resources:
   # ================================ Shared ================================
 
@@ -190,8 +204,6 @@ Resources:
 
   JobsTable:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties:
       BillingMode: PAY_PER_REQUEST
       AttributeDefinitions:
@@ -212,15 +224,27 @@ Resources:
             Action: dynamodb:PutItem
             Resource: !GetAtt JobsTable.Arn
 
+  # SAM lets every function write to any log group, and the reconcile job bills what it finds in
+  # the proxy's. So every other function carries this.
+  DenyProxyLogsPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Stops a function from writing to the log of the proxy
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Action: logs:PutLogEvents
+            Resource: !GetAtt ProxyLogs.Arn
+
   OperatorToken:
     Type: AWS::SecretsManager::Secret
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties:
       Description: The operator's bearer token for the API and the dashboard
       GenerateSecretString:
         PasswordLength: 48
-        ExcludeCharacters: "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
+        ExcludePunctuation: true
+        ExcludeCharacters: "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~" # the same, for the sandbox
 
   # The public API. The dashboard and the MCP server each add their route.
   HttpApi:
@@ -241,7 +265,7 @@ Resources:
 
   EntriesTable:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
@@ -263,7 +287,7 @@ Resources:
 
   BooksTable:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
@@ -286,7 +310,7 @@ Resources:
   LedgerPostPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
-      Description: Lets a function post entries. No role can update or delete one.
+      Description: Lets a function post entries, but not call UpdateItem or DeleteItem on them
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -328,6 +352,7 @@ Resources:
           TAX_PERCENT: !Ref TaxPercent
       LoggingConfig: {LogGroup: !Ref CloseLogs}
       Policies:
+        - !Ref DenyProxyLogsPolicy
         - !Ref HeartbeatPolicy
         - !Ref LedgerReadPolicy
         - Statement:
@@ -344,14 +369,10 @@ Resources:
 
   CloseLogs:
     Type: AWS::Logs::LogGroup
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties: {RetentionInDays: !Ref LogRetentionDays}
 
   ExportsTable:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties:
       BillingMode: PAY_PER_REQUEST
       TimeToLiveSpecification: {AttributeName: expires_at, Enabled: true}
@@ -364,7 +385,7 @@ Resources:
 
   ExportsBucket:
     Type: AWS::S3::Bucket
-    DeletionPolicy: Retain # CloudFormation cannot delete a bucket that holds anything
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       PublicAccessBlockConfiguration:
@@ -394,16 +415,12 @@ Resources:
 
   ExportsQueue:
     Type: AWS::SQS::Queue
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties:
       VisibilityTimeout: 960
       RedrivePolicy: {deadLetterTargetArn: !GetAtt ExportsDeadLetters.Arn, maxReceiveCount: 20}
 
   ExportsDeadLetters:
     Type: AWS::SQS::Queue
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties: {MessageRetentionPeriod: 1209600}
 
   ExportPolicy:
@@ -437,6 +454,7 @@ Resources:
           EXPORTS_QUEUE: !Ref ExportsQueue
           EXPORTS_BUCKET: !Ref ExportsBucket
       Policies:
+        - !Ref DenyProxyLogsPolicy
         - !Ref LedgerReadPolicy
         - Statement:
             - Effect: Allow
@@ -465,15 +483,13 @@ Resources:
 
   ExportLogs:
     Type: AWS::Logs::LogGroup
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties: {RetentionInDays: !Ref LogRetentionDays}
 
   # ================================= Feed =================================
 
   FeedTable:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
@@ -496,7 +512,7 @@ Resources:
   # Prompts and answers. It has no point-in-time recovery, which would outlast their retention.
   FeedTextsTable:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
@@ -510,7 +526,7 @@ Resources:
 
   FeedTextsBucket:
     Type: AWS::S3::Bucket
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       PublicAccessBlockConfiguration:
@@ -540,8 +556,6 @@ Resources:
   # for six of the executor's timeouts, as AWS advises; the sweeper recovers tasks much sooner.
   OpenAiLane:
     Type: AWS::SQS::Queue
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties:
       QueueName: !Sub ${AWS::StackName}-lane-openai
       VisibilityTimeout: 5400
@@ -549,8 +563,6 @@ Resources:
 
   AnthropicLane:
     Type: AWS::SQS::Queue
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties:
       QueueName: !Sub ${AWS::StackName}-lane-anthropic
       VisibilityTimeout: 5400
@@ -558,8 +570,6 @@ Resources:
 
   GeminiLane:
     Type: AWS::SQS::Queue
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties:
       QueueName: !Sub ${AWS::StackName}-lane-gemini
       VisibilityTimeout: 5400
@@ -567,8 +577,6 @@ Resources:
 
   PerplexityLane:
     Type: AWS::SQS::Queue
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties:
       QueueName: !Sub ${AWS::StackName}-lane-perplexity
       VisibilityTimeout: 5400
@@ -576,8 +584,6 @@ Resources:
 
   XaiLane:
     Type: AWS::SQS::Queue
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties:
       QueueName: !Sub ${AWS::StackName}-lane-xai
       VisibilityTimeout: 5400
@@ -585,8 +591,6 @@ Resources:
 
   DeepSeekLane:
     Type: AWS::SQS::Queue
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties:
       QueueName: !Sub ${AWS::StackName}-lane-deepseek
       VisibilityTimeout: 5400
@@ -594,8 +598,6 @@ Resources:
 
   BedrockLane:
     Type: AWS::SQS::Queue
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties:
       QueueName: !Sub ${AWS::StackName}-lane-bedrock
       VisibilityTimeout: 5400
@@ -603,8 +605,6 @@ Resources:
 
   CompatibleLane:
     Type: AWS::SQS::Queue
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties:
       QueueName: !Sub ${AWS::StackName}-lane-openai_compatible
       VisibilityTimeout: 5400
@@ -612,22 +612,16 @@ Resources:
 
   LaneDeadLetters:
     Type: AWS::SQS::Queue
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties: {MessageRetentionPeriod: 1209600}
 
   CourierQueue:
     Type: AWS::SQS::Queue
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties:
       VisibilityTimeout: 720
       RedrivePolicy: {deadLetterTargetArn: !GetAtt CourierDeadLetters.Arn, maxReceiveCount: 10}
 
   CourierDeadLetters:
     Type: AWS::SQS::Queue
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties: {MessageRetentionPeriod: 1209600}
 
   FeedPolicy:
@@ -711,6 +705,7 @@ Resources:
           LANE_BEDROCK: !Ref BedrockLane
           LANE_OPENAI_COMPATIBLE: !Ref CompatibleLane
       Policies:
+        - !Ref DenyProxyLogsPolicy
         - !Ref HeartbeatPolicy
         - !Ref FeedPolicy
         - !Ref FeedTextsWritePolicy
@@ -728,8 +723,6 @@ Resources:
 
   PollerLogs:
     Type: AWS::Logs::LogGroup
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties: {RetentionInDays: !Ref LogRetentionDays}
 
   ExecutorFunction:
@@ -763,6 +756,7 @@ Resources:
           LANE_BEDROCK: !Ref BedrockLane
           LANE_OPENAI_COMPATIBLE: !Ref CompatibleLane
       Policies:
+        - !Ref DenyProxyLogsPolicy
         - !Ref FeedPolicy
         - !Ref FeedTextsReadPolicy
         - !Ref FeedTextsWritePolicy
@@ -881,8 +875,6 @@ Resources:
 
   ExecutorLogs:
     Type: AWS::Logs::LogGroup
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties: {RetentionInDays: !Ref LogRetentionDays}
 
   CourierFunction:
@@ -902,6 +894,7 @@ Resources:
           COURIER_QUEUE: !Ref CourierQueue
           CARDS_BUCKET: !Ref CardsBucket
       Policies:
+        - !Ref DenyProxyLogsPolicy
         - !Ref FeedPolicy
         - !Ref FeedTextsReadPolicy
         - !Ref LedgerPostPolicy
@@ -926,8 +919,6 @@ Resources:
 
   CourierLogs:
     Type: AWS::Logs::LogGroup
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties: {RetentionInDays: !Ref LogRetentionDays}
 
   SweeperFunction:
@@ -956,6 +947,7 @@ Resources:
           LANE_BEDROCK: !Ref BedrockLane
           LANE_OPENAI_COMPATIBLE: !Ref CompatibleLane
       Policies:
+        - !Ref DenyProxyLogsPolicy
         - !Ref HeartbeatPolicy
         - !Ref FeedPolicy
         - !Ref LedgerPostPolicy
@@ -973,15 +965,13 @@ Resources:
 
   SweeperLogs:
     Type: AWS::Logs::LogGroup
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties: {RetentionInDays: !Ref LogRetentionDays}
 
   # ============================= Answer cards =============================
 
   CardsBucket:
     Type: AWS::S3::Bucket
-    DeletionPolicy: Retain # CloudFormation cannot delete a bucket that holds anything
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       PublicAccessBlockConfiguration:
@@ -1020,6 +1010,7 @@ Resources:
         Variables:
           CARDS_BUCKET: !Ref CardsBucket
       Policies:
+        - !Ref DenyProxyLogsPolicy
         - Statement:
             - Effect: Allow
               Action: [s3:GetObject, s3:PutObject]
@@ -1027,15 +1018,13 @@ Resources:
 
   CardLogs:
     Type: AWS::Logs::LogGroup
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties: {RetentionInDays: !Ref LogRetentionDays}
 
   # ============================ Crawl: accounts ============================
 
   CrawlTable:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
@@ -1091,6 +1080,7 @@ Resources:
           CRAWL_MULTIPLIERS: !Ref CrawlMultipliers
           PUBLISHER_SHARE_PERCENT: !Ref PublisherSharePercent
       Policies:
+        - !Ref DenyProxyLogsPolicy
         - !Ref LedgerReadPolicy
         - !Ref LedgerPostPolicy
         - !Ref ExportPolicy
@@ -1119,8 +1109,6 @@ Resources:
 
   ApiLogs:
     Type: AWS::Logs::LogGroup
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties: {RetentionInDays: !Ref LogRetentionDays}
 
   ApiIntegration:
@@ -1173,6 +1161,7 @@ Resources:
           CONNECTION_GROUP_ID: !If [OnAws, !GetAtt SitesConnectionGroup.Id, ""]
           GATEWAY_CNAME: !If [OnAws, !GetAtt SitesConnectionGroup.RoutingEndpoint, ""]
       Policies:
+        - !Ref DenyProxyLogsPolicy
         - !Ref HeartbeatPolicy
         - !Ref AccountsJobPolicy
         - Statement:
@@ -1202,8 +1191,6 @@ Resources:
 
   DomainsLogs:
     Type: AWS::Logs::LogGroup
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties: {RetentionInDays: !Ref LogRetentionDays}
 
   DirectoriesFunction:
@@ -1218,6 +1205,7 @@ Resources:
         Variables:
           CRAWL_TABLE: !Ref CrawlTable
       Policies:
+        - !Ref DenyProxyLogsPolicy
         - !Ref HeartbeatPolicy
         - !Ref AccountsJobPolicy
       Events:
@@ -1230,8 +1218,6 @@ Resources:
 
   DirectoriesLogs:
     Type: AWS::Logs::LogGroup
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties: {RetentionInDays: !Ref LogRetentionDays}
 
   # ============================ Crawl: webhooks ============================
@@ -1239,7 +1225,7 @@ Resources:
   # Webhook endpoints, outboxes and delivery logs.
   NoticesTable:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
@@ -1255,7 +1241,7 @@ Resources:
   # Every publisher's webhook secret is derived from this. Changing it changes them all.
   WebhookKey:
     Type: AWS::SecretsManager::Secret
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       GenerateSecretString: {PasswordLength: 64}
@@ -1263,8 +1249,6 @@ Resources:
   # Billed crawls, from the meter to the webhooks function. Each site is a tenant of a fair queue.
   NoticesQueue:
     Type: AWS::SQS::Queue
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties:
       VisibilityTimeout: 360
       MessageRetentionPeriod: 1209600
@@ -1272,8 +1256,6 @@ Resources:
 
   NoticesDeadLetters:
     Type: AWS::SQS::Queue
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties: {MessageRetentionPeriod: 1209600}
 
   WebhooksFunction:
@@ -1290,6 +1272,7 @@ Resources:
           NOTICES_QUEUE: !Ref NoticesQueue
           WEBHOOK_KEY_SECRET: !Ref WebhookKey
       Policies:
+        - !Ref DenyProxyLogsPolicy
         - Statement:
             - Effect: Allow
               Action:
@@ -1323,8 +1306,6 @@ Resources:
 
   WebhooksLogs:
     Type: AWS::Logs::LogGroup
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties: {RetentionInDays: !Ref LogRetentionDays}
 
   # ============================= Crawl: the edge =============================
@@ -1332,12 +1313,11 @@ Resources:
   # Proves to the proxy that a call came through CloudFront.
   EdgeSecret:
     Type: AWS::SecretsManager::Secret
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties:
       GenerateSecretString:
         PasswordLength: 48
-        ExcludeCharacters: "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
+        ExcludePunctuation: true
+        ExcludeCharacters: "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~" # the same, for the sandbox
 
   EdgeFunction:
     Type: AWS::CloudFront::Function
@@ -1623,14 +1603,12 @@ Resources:
   # Holds the only copy of a billing event whose proxy died before sending it.
   ProxyLogs:
     Type: AWS::Logs::LogGroup
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties: {RetentionInDays: !Ref LogRetentionDays}
 
   # Rate windows, free tiers and caps, request ids, nonces, and counts of unpaid crawls.
   CountersTable:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
@@ -1646,7 +1624,7 @@ Resources:
   # Replies too large for Lambda, each behind a short-lived link.
   BodiesBucket:
     Type: AWS::S3::Bucket
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       PublicAccessBlockConfiguration:
@@ -1676,8 +1654,6 @@ Resources:
 
   BillingQueue:
     Type: AWS::SQS::Queue
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties:
       VisibilityTimeout: 365
       MessageRetentionPeriod: 1209600
@@ -1685,8 +1661,6 @@ Resources:
 
   BillingDeadLetters:
     Type: AWS::SQS::Queue
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties: {MessageRetentionPeriod: 1209600}
 
   MeterFunction:
@@ -1704,6 +1678,7 @@ Resources:
           CRAWL_MULTIPLIERS: !Ref CrawlMultipliers
           PUBLISHER_SHARE_PERCENT: !Ref PublisherSharePercent
       Policies:
+        - !Ref DenyProxyLogsPolicy
         - !Ref LedgerPostPolicy
         - Statement:
             - Effect: Allow
@@ -1715,11 +1690,7 @@ Resources:
               Condition:
                 ForAllValues:StringLike: {"dynamodb:LeadingKeys": ["endpoint#*"]}
             - Effect: Allow
-              Action:
-                - sqs:ReceiveMessage
-                - sqs:DeleteMessage
-                - sqs:ChangeMessageVisibility
-                - sqs:GetQueueAttributes
+              Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
               Resource: !GetAtt BillingQueue.Arn
 
   # Few, large batches: entries that share a line share its write, and contend less.
@@ -1736,8 +1707,6 @@ Resources:
 
   MeterLogs:
     Type: AWS::Logs::LogGroup
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties: {RetentionInDays: !Ref LogRetentionDays}
 
   ReconcileFunction:
@@ -1757,6 +1726,7 @@ Resources:
           CRAWL_MULTIPLIERS: !Ref CrawlMultipliers
           PUBLISHER_SHARE_PERCENT: !Ref PublisherSharePercent
       Policies:
+        - !Ref DenyProxyLogsPolicy
         - !Ref HeartbeatPolicy
         - !Ref LedgerPostPolicy
         - Statement:
@@ -1789,15 +1759,13 @@ Resources:
 
   ReconcileLogs:
     Type: AWS::Logs::LogGroup
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties: {RetentionInDays: !Ref LogRetentionDays}
 
   # =============================== Insights ===============================
 
   GrantsTable:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
@@ -1833,6 +1801,7 @@ Resources:
         Variables:
           GRANTS_TABLE: !Ref GrantsTable
       Policies:
+        - !Ref DenyProxyLogsPolicy
         - Statement:
             - Effect: Allow
               Action: [dynamodb:PutItem, dynamodb:UpdateItem]
@@ -1840,13 +1809,11 @@ Resources:
 
   GrantLogs:
     Type: AWS::Logs::LogGroup
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties: {RetentionInDays: !Ref LogRetentionDays}
 
   StoriesTable:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
@@ -1860,7 +1827,7 @@ Resources:
 
   StoriesBucket:
     Type: AWS::S3::Bucket
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       VersioningConfiguration: {Status: Enabled}
@@ -1902,6 +1869,7 @@ Resources:
           STORIES_TABLE: !Ref StoriesTable
           STORIES_BUCKET: !Ref StoriesBucket
       Policies:
+        - !Ref DenyProxyLogsPolicy
         - !Ref HeartbeatPolicy
         - Statement:
             - Effect: Allow
@@ -1926,8 +1894,6 @@ Resources:
 
   StoriesLogs:
     Type: AWS::Logs::LogGroup
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties: {RetentionInDays: !Ref LogRetentionDays}
 
   McpFunction:
@@ -1944,6 +1910,7 @@ Resources:
           STORIES_TABLE: !Ref StoriesTable
           STORIES_BUCKET: !Ref StoriesBucket
       Policies:
+        - !Ref DenyProxyLogsPolicy
         - Statement:
             - Effect: Allow
               Action: [dynamodb:BatchGetItem, dynamodb:Query]
@@ -1960,8 +1927,6 @@ Resources:
 
   McpLogs:
     Type: AWS::Logs::LogGroup
-    DeletionPolicy: Delete
-    UpdateReplacePolicy: Delete
     Properties: {RetentionInDays: !Ref LogRetentionDays}
 
   McpIntegration:
@@ -2094,12 +2059,12 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-SubmitsPaused
-      AlarmDescription: A partner's gateway keeps failing, so its results are held back.
+      AlarmDescription: A partner's gateway keeps failing or asks us to wait, so its results are held back.
       Namespace: Sekisho
       MetricName: SubmitsPaused
       Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
       Statistic: Sum
-      Period: 300
+      Period: 1200 # longer than the longest pause, so that one outage is one mail
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 1
@@ -2208,7 +2173,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-ProxyGatewayErrors
-      AlarmDescription: API Gateway is answering crawlers with 5xx, for whatever reason.
+      AlarmDescription: A quarter of crawlers' requests end in 5xx, for whatever reason.
       Namespace: AWS/ApiGateway
       MetricName: 5xx
       Dimensions: [{Name: ApiId, Value: !Ref ProxyApi}]
@@ -2224,10 +2189,10 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-ApiFailures
-      AlarmDescription: The API or the dashboard answered 5xx.
-      Namespace: Sekisho
-      MetricName: ApiFailures
-      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      AlarmDescription: The API, the dashboard or the MCP server answered 5xx.
+      Namespace: AWS/ApiGateway # which also sees a function that is throttled or cannot start
+      MetricName: 5xx
+      Dimensions: [{Name: ApiId, Value: !Ref HttpApi}]
       Statistic: Sum
       Period: 300
       EvaluationPeriods: 1
@@ -2245,7 +2210,7 @@ Resources:
       MetricName: TenantsRefused
       Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
       Statistic: Sum
-      Period: 300
+      Period: 1200 # longer than the wait between tries
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 1
@@ -2319,7 +2284,7 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmTopic]
 
-  # ---- Queues ----
+  # ---- Queues and their workers ----
 
   LaneDeadLettersAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -2421,7 +2386,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-BillingQueueAge
-      AlarmDescription: Billing events have waited for half an hour.
+      AlarmDescription: Billing events have waited for ten minutes.
       Namespace: AWS/SQS
       MetricName: ApproximateAgeOfOldestMessage
       Dimensions: [{Name: QueueName, Value: !GetAtt BillingQueue.QueueName}]
@@ -2429,7 +2394,7 @@ Resources:
       Period: 300
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanOrEqualToThreshold
-      Threshold: 1800
+      Threshold: 600 # SQS stops counting a message at its third delivery, after 730 s
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmTopic]
 
@@ -2462,76 +2427,102 @@ Resources:
           MetricStat:
             Stat: Maximum
             Period: 300
-            Metric:
-              Namespace: AWS/SQS
-              MetricName: ApproximateAgeOfOldestMessage
-              Dimensions: [{Name: QueueName, Value: !GetAtt OpenAiLane.QueueName}]
+            Metric: {Namespace: AWS/SQS, MetricName: ApproximateAgeOfOldestMessage, Dimensions: [{Name: QueueName, Value: !GetAtt OpenAiLane.QueueName}]}
         - Id: anthropic
           ReturnData: false
           MetricStat:
             Stat: Maximum
             Period: 300
-            Metric:
-              Namespace: AWS/SQS
-              MetricName: ApproximateAgeOfOldestMessage
-              Dimensions: [{Name: QueueName, Value: !GetAtt AnthropicLane.QueueName}]
+            Metric: {Namespace: AWS/SQS, MetricName: ApproximateAgeOfOldestMessage, Dimensions: [{Name: QueueName, Value: !GetAtt AnthropicLane.QueueName}]}
         - Id: gemini
           ReturnData: false
           MetricStat:
             Stat: Maximum
             Period: 300
-            Metric:
-              Namespace: AWS/SQS
-              MetricName: ApproximateAgeOfOldestMessage
-              Dimensions: [{Name: QueueName, Value: !GetAtt GeminiLane.QueueName}]
+            Metric: {Namespace: AWS/SQS, MetricName: ApproximateAgeOfOldestMessage, Dimensions: [{Name: QueueName, Value: !GetAtt GeminiLane.QueueName}]}
         - Id: perplexity
           ReturnData: false
           MetricStat:
             Stat: Maximum
             Period: 300
-            Metric:
-              Namespace: AWS/SQS
-              MetricName: ApproximateAgeOfOldestMessage
-              Dimensions: [{Name: QueueName, Value: !GetAtt PerplexityLane.QueueName}]
+            Metric: {Namespace: AWS/SQS, MetricName: ApproximateAgeOfOldestMessage, Dimensions: [{Name: QueueName, Value: !GetAtt PerplexityLane.QueueName}]}
         - Id: xai
           ReturnData: false
           MetricStat:
             Stat: Maximum
             Period: 300
-            Metric:
-              Namespace: AWS/SQS
-              MetricName: ApproximateAgeOfOldestMessage
-              Dimensions: [{Name: QueueName, Value: !GetAtt XaiLane.QueueName}]
+            Metric: {Namespace: AWS/SQS, MetricName: ApproximateAgeOfOldestMessage, Dimensions: [{Name: QueueName, Value: !GetAtt XaiLane.QueueName}]}
         - Id: deepseek
           ReturnData: false
           MetricStat:
             Stat: Maximum
             Period: 300
-            Metric:
-              Namespace: AWS/SQS
-              MetricName: ApproximateAgeOfOldestMessage
-              Dimensions: [{Name: QueueName, Value: !GetAtt DeepSeekLane.QueueName}]
+            Metric: {Namespace: AWS/SQS, MetricName: ApproximateAgeOfOldestMessage, Dimensions: [{Name: QueueName, Value: !GetAtt DeepSeekLane.QueueName}]}
         - Id: bedrock
           ReturnData: false
           MetricStat:
             Stat: Maximum
             Period: 300
-            Metric:
-              Namespace: AWS/SQS
-              MetricName: ApproximateAgeOfOldestMessage
-              Dimensions: [{Name: QueueName, Value: !GetAtt BedrockLane.QueueName}]
+            Metric: {Namespace: AWS/SQS, MetricName: ApproximateAgeOfOldestMessage, Dimensions: [{Name: QueueName, Value: !GetAtt BedrockLane.QueueName}]}
         - Id: compatible
           ReturnData: false
           MetricStat:
             Stat: Maximum
             Period: 300
-            Metric:
-              Namespace: AWS/SQS
-              MetricName: ApproximateAgeOfOldestMessage
-              Dimensions: [{Name: QueueName, Value: !GetAtt CompatibleLane.QueueName}]
+            Metric: {Namespace: AWS/SQS, MetricName: ApproximateAgeOfOldestMessage, Dimensions: [{Name: QueueName, Value: !GetAtt CompatibleLane.QueueName}]}
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 7200
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  WorkerCrashesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: OnAws # the sandbox's emulator has no metric math
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-WorkerCrashes
+      AlarmDescription: Background functions have crashed or timed out twice in half an hour.
+      Metrics:
+        - {Id: crashes, Expression: SUM(METRICS()), ReturnData: true}
+        - Id: executor
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 1800
+            Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref ExecutorFunction}]}
+        - Id: card
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 1800
+            Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref CardFunction}]}
+        - Id: courier
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 1800
+            Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref CourierFunction}]}
+        - Id: meter
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 1800
+            Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref MeterFunction}]}
+        - Id: webhooks
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 1800
+            Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref WebhooksFunction}]}
+        - Id: export
+          ReturnData: false
+          MetricStat:
+            Stat: Sum
+            Period: 1800
+            Metric: {Namespace: AWS/Lambda, MetricName: Errors, Dimensions: [{Name: FunctionName, Value: !Ref ExportFunction}]}
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 2
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmTopic]
 
