@@ -17,6 +17,7 @@ from sekisho.core.items import Key, from_item, to_item
 from sekisho.core.runtime import Runtime
 from sekisho.core.writes import ABSENT, Put, Update
 from sekisho.ledger.books import Books
+from sekisho.ledger.entries import Terms
 from sekisho.ledger.lines import Line
 from sekisho.ledger.parties import Parties
 from sekisho.ledger.periods import SEAL_AFTER_S
@@ -25,6 +26,8 @@ from sekisho.ledger.totals import InvoiceTotals, PayoutTotals, invoice_totals, p
 
 _CLOSINGS = "closings"
 _WRITERS = 16
+_BATCH_SIZE = 200
+_TO_FINISH_A_BATCH_S = 30
 
 
 class Closing(Struct, frozen=True):
@@ -45,26 +48,25 @@ class Draft(NamedTuple):
 
 
 def drafts(closing: Closing, lines: Sequence[Line]) -> Iterator[Draft]:
-    for serial, (payer, own) in _accounts(lines, lambda line: line.terms.payer):
+    for serial, (payer, own) in enumerate(_by_account(lines, lambda terms: terms.payer), start=1):
         number = statement_number("INV", closing.period, serial)
         yield Draft(number, payer, invoice_totals(own, closing.tax_percent), own)
-    for serial, (payee, own) in _accounts(lines, lambda line: line.terms.payee):
+    for serial, (payee, own) in enumerate(_by_account(lines, lambda terms: terms.payee), start=1):
         yield Draft(statement_number("PAY", closing.period, serial), payee, payout_totals(own), own)
 
 
-def _accounts(
-    lines: Sequence[Line], account_of: Callable[[Line], str]
-) -> Iterator[tuple[int, tuple[str, list[Line]]]]:
-    """Numbered from 1. An account whose month was wholly free gets no statement."""
+def _by_account(
+    lines: Sequence[Line], account_of: Callable[[Terms], str]
+) -> list[tuple[str, list[Line]]]:
+    """In the order of the accounts. One whose month was wholly free gets no statement."""
     grouped: dict[str, list[Line]] = {}
     for line in lines:
-        grouped.setdefault(account_of(line), []).append(line)
-    priced = (
+        grouped.setdefault(account_of(line.terms), []).append(line)
+    return [
         (account, own)
         for account, own in sorted(grouped.items())
         if account and any(line.terms.price_micro_yen for line in own)
-    )
-    return enumerate(priced, start=1)
+    ]
 
 
 def closings(runtime: Runtime) -> list[Closing]:
@@ -90,25 +92,32 @@ class Close:
         open_from = self._runtime.calendar.month(settled)
         done = {closing.period for closing in closings(self._runtime) if closing.finished}
         due = [each for each in self._books.periods.all() if each < open_from and each not in done]
-        closed = [period for period in due if self._close(period, deadline.sooner_by(30))]
-        return {"closed": closed, "unfinished": [period for period in due if period not in closed]}
+        closed = []
+        for period in due:
+            if not self._close(period, deadline.sooner_by(_TO_FINISH_A_BATCH_S)):
+                break
+            closed.append(period)
+        return {"closed": closed, "unfinished": due[len(closed) :]}
 
     def _close(self, period: str, deadline: Deadline) -> bool:
+        """False if time ran out. The next run goes on from there."""
         if deadline.passed:
             return False
         self._books.periods.seal(period)
         closing = self._begin(period)
         issued = {statement.number for statement in self._statements.of_period(period)}
         all_drafts = drafts(closing, self._books.in_period(period))
-        with self._runtime.threads(_WRITERS) as pool:
-            for batch in batched((each for each in all_drafts if each.number not in issued), 200):
+        unissued = (draft for draft in all_drafts if draft.number not in issued)
+        with self._runtime.threads(_WRITERS) as writers:
+            for batch in batched(unissued, _BATCH_SIZE):
                 if deadline.passed:
                     return False
-                list(pool.map(lambda draft: self._issue(closing, draft), batch))
+                list(writers.map(self._statements.issue, self._addressed(closing, batch)))
         self._table.write(Update(Key(_CLOSINGS, period), set={"finished": True}))
         return True
 
     def _begin(self, period: str) -> Closing:
+        """The first run to get here fixes the terms for every later one."""
         runtime = self._runtime
         today = runtime.calendar.day(runtime.clock.now())
         closing = Closing(
@@ -117,15 +126,17 @@ class Close:
         earlier = self._table.write(Put(Key(_CLOSINGS, period), to_item(closing), when=ABSENT)).item
         return from_item(earlier, Closing) if earlier else closing
 
-    def _issue(self, closing: Closing, draft: Draft) -> None:
-        self._statements.issue(
+    def _addressed(self, closing: Closing, batch: list[Draft]) -> list[Statement]:
+        names = self._parties.names(draft.account for draft in batch)
+        return [
             Statement(
                 number=draft.number,
                 period=closing.period,
                 account=draft.account,
-                addressee=self._parties.name_of(draft.account),
+                addressee=names.get(draft.account, draft.account),
                 issuer=closing.issuer,
                 issued_on=closing.issued_on,
                 totals=draft.totals,
             )
-        )
+            for draft in batch
+        ]

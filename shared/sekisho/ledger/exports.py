@@ -46,7 +46,7 @@ class Export(Struct, kw_only=True):
 
 
 class Exports:
-    """The asking side."""
+    """Starts an export and reports on it. `Exporter` does the work."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
@@ -76,7 +76,7 @@ class Exports:
 
 
 class Exporter:
-    """The working side. It saves its place after each part, and goes on at the next delivery."""
+    """Writes an export. It saves its place after each part, and goes on at the next delivery."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
@@ -94,6 +94,7 @@ class Exporter:
         return redeliver(unfinished)
 
     def _work_on(self, export_id: str, deadline: Deadline) -> bool:
+        """True once nothing is left to do, which includes an export that has expired."""
         lease = Update(
             Key(export_id),
             set={"leased_until": int(deadline.at)},

@@ -5,12 +5,13 @@ from sekisho.core.items import Key
 from sekisho.core.table import Table
 from sekisho.core.writes import ConditionCheck, Put, Update
 
-# Nothing posted in a month's own lifetime checks the seal, which would make every transaction
-# contend for one item. So a month is sealed only once no such posting can still be running.
+# A posting for the present month does not check the seal, or every transaction would contend for
+# that one item. So a month is sealed only once no posting begun within it can still be running.
 SEAL_AFTER_S = 3600
 
 _SEAL = Key("seal")
 _PERIODS = "periods"
+_UNSEALED = "attribute_not_exists(#through) OR #through < :period"
 
 
 class Periods:
@@ -23,9 +24,9 @@ class Periods:
         return str((self._books.get(_SEAL) or {}).get("through", ""))
 
     def seal(self, month: str) -> None:
-        forward = "attribute_not_exists(#through) OR #through < :month"
+        """Seal this month and every earlier one. The seal never moves back."""
         self._books.write(
-            Update(_SEAL, set={"through": month}, when=forward, values={"month": month})
+            Update(_SEAL, set={"through": month}, when=_UNSEALED, values={"period": month})
         )
 
     def note(self, period: str, month: str) -> None:
@@ -48,5 +49,4 @@ def period_for(month: str, sealed_through: str) -> str:
 
 
 def still_open(period: str) -> ConditionCheck:
-    condition = "attribute_not_exists(#through) OR #through < :period"
-    return ConditionCheck(_SEAL, when=condition, values={"period": period})
+    return ConditionCheck(_SEAL, when=_UNSEALED, values={"period": period})

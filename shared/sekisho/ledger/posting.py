@@ -71,16 +71,15 @@ class Ledger:
         """Full transactions, each touching as few lines as it can."""
         by_line: dict[tuple[Terms, str], list[Entry]] = {}
         for entry in entries:
-            by_line.setdefault((entry.terms, self._runtime.calendar.month(entry.at)), []).append(
-                entry
-            )
+            month = self._runtime.calendar.month(entry.at)
+            by_line.setdefault((entry.terms, month), []).append(entry)
 
         capacity = MAX_TRANSACTION_WRITES - 1  # one place is kept for the seal
         batch: list[Entry] = []
         room = capacity
         for waiting in by_line.values():
             for place, entry in enumerate(waiting):
-                cost = 1 if place else 2  # the entry, and its line
+                cost = 1 if place else 2  # a line's first entry in a batch also writes the line
                 if cost > room:
                     yield batch
                     batch, room, cost = [], capacity, 2

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import date
 from decimal import Decimal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from sekisho.core.calendar import add_months, last_day
 from sekisho.core.money import MICRO_PER_YEN, apportion, scale, whole_yen
@@ -26,7 +26,7 @@ class PayoutTotals(Struct, frozen=True, tag="payout", tag_field="kind"):
     net_yen: int
 
 
-class Row(Struct, frozen=True):
+class Row(Struct, frozen=True, order=True):
     """A row of a statement: the lines for one thing at one price, whoever the other side was."""
 
     month: str
@@ -36,8 +36,8 @@ class Row(Struct, frozen=True):
     variant: str
     free: bool
     price_micro_yen: int
-    quantity: int
-    amount_yen: int
+    quantity: int = 0
+    amount_yen: int = 0
 
 
 def invoice_totals(lines: Sequence[Line], tax_percent: Decimal) -> InvoiceTotals:
@@ -55,16 +55,16 @@ def payout_totals(lines: Sequence[Line]) -> PayoutTotals:
 
 def rows(lines: Sequence[Line]) -> list[Row]:
     """Their amounts add up to the invoice's subtotal, or the payout's gross."""
-    quantities: Counter[tuple[str, bool, Source, str, str, bool, int]] = Counter()
+    quantities: Counter[Row] = Counter()
     for line in lines:
         terms = line.terms
         what = (terms.source, terms.item, terms.variant, terms.free, terms.price_micro_yen)
-        quantities[line.month, line.late, *what] += line.quantity
-    ordered = sorted(quantities.items())
-    amounts = apportion([kind[-1] * quantity for kind, quantity in ordered])
+        quantities[Row(line.month, line.late, *what)] += line.quantity
+    kinds = sorted(quantities)
+    amounts_yen = apportion([kind.price_micro_yen * quantities[kind] for kind in kinds])
     return [
-        Row(*kind, quantity, amount)
-        for (kind, quantity), amount in zip(ordered, amounts, strict=True)
+        structs.replace(kind, quantity=quantities[kind], amount_yen=amount_yen)
+        for kind, amount_yen in zip(kinds, amounts_yen, strict=True)
     ]
 
 
