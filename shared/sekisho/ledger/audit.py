@@ -12,8 +12,8 @@ from sekisho.core.runtime import Runtime
 from sekisho.ledger import storage
 from sekisho.ledger.balance import Balance, balance, statement_differences
 from sekisho.ledger.books import Books
-from sekisho.ledger.close import closings
-from sekisho.ledger.entries import Posted
+from sekisho.ledger.close import Closing, closings
+from sekisho.ledger.entries import Posted, Source
 from sekisho.ledger.lines import Line, roll_up
 from sekisho.ledger.statements import Statements
 
@@ -23,7 +23,10 @@ _SIDES = ("payer", "payee", "platform")
 
 @dataclass
 class Audit:
+    """`feed_fingerprints` has the feed's entries by id, to be checked against their vouchers."""
+
     entries: int = 0
+    feed_fingerprints: dict[str, str] = field(default_factory=dict)
     legs_micro_yen: Counter[str] = field(default_factory=lambda: Counter(dict.fromkeys(_SIDES, 0)))
     balances: list[Balance] = field(default_factory=list)
     differences: list[str] = field(default_factory=list)
@@ -52,24 +55,14 @@ def audit(runtime: Runtime) -> Audit:
     """
     result = Audit()
     closed = [closing for closing in closings(runtime) if closing.finished]
-    before = _stored_lines(runtime, [])
+    before = _stored_lines(runtime, differences=[])  # the second reading reports them
     recomputed = {line.id: line for line in roll_up(_checked_entries(runtime, result))}
     after = _stored_lines(runtime, result.differences)
-    for line_id in sorted({*before, *recomputed, *after}):
-        low, counted, high = (_counts(lines.get(line_id)) for lines in (before, recomputed, after))
-        result.differences += [
-            f"line {line_id}, {name}: the entries give {counted[name]}, the rollup {high[name]}"
-            for name in sorted({*low, *counted, *high})
-            if not low[name] <= counted[name] <= high[name]
-        ]
-    result.differences += _unclosable(runtime, recomputed.values())
+    result.differences += _miscounted(before, recomputed, after)
+    result.differences += _unknown_to_the_close(runtime, recomputed.values())
     for closing in closed:
         lines = [line for line in recomputed.values() if line.period == closing.period]
-        issued = list(Statements(runtime).of_period(closing.period))
-        result.differences += statement_differences(closing, lines, issued)
-        result.balances.append(proof := balance(closing, lines, issued))
-        if not proof.holds:
-            result.differences.append(f"the statements of {closing.period} do not balance")
+        _check_statements(runtime, closing, lines, result)
     return result
 
 
@@ -81,7 +74,10 @@ def _checked_entries(runtime: Runtime, result: Audit) -> Iterator[Posted]:
         except _UNREADABLE as error:
             result.differences.append(f"entry {item['pk']} cannot be read: {error}")
             continue
-        result.legs_micro_yen.update(posted.entry.terms.legs)
+        entry = posted.entry
+        if entry.terms.source is Source.FEED:
+            result.feed_fingerprints[entry.id] = entry.fingerprint
+        result.legs_micro_yen.update(entry.terms.legs)
         result.differences += [f"entry {item['pk']} {fault}" for fault in _faults(item, posted)]
         yield posted
 
@@ -105,17 +101,41 @@ def _stored_lines(runtime: Runtime, differences: list[str]) -> dict[str, Line]:
         except _UNREADABLE as error:
             differences.append(f"{name} cannot be read: {error}")
             continue
-        if not storage.in_its_place(item, line):
+        if not storage.line_in_its_place(item, line):
             differences.append(f"{name} is not where reports and the close look for it")
         lines[line.id] = line
     return lines
 
 
-def _unclosable(runtime: Runtime, lines: Iterable[Line]) -> Iterator[str]:
+def _miscounted(
+    before: dict[str, Line], recomputed: dict[str, Line], after: dict[str, Line]
+) -> Iterator[str]:
+    for line_id in sorted({*before, *recomputed, *after}):
+        low, counted, high = (_counts(lines.get(line_id)) for lines in (before, recomputed, after))
+        yield from (
+            f"line {line_id}, {name}: the entries give {counted[name]}, the rollup {high[name]}"
+            for name in sorted({*low, *counted, *high})
+            if not low[name] <= counted[name] <= high[name]
+        )
+
+
+def _unknown_to_the_close(runtime: Runtime, lines: Iterable[Line]) -> Iterator[str]:
     periods = Books(runtime).periods
     for period, month in sorted({(line.period, line.month) for line in lines}):
         if month not in periods.months_in(period):
             yield f"the close of {period} does not know that it has entries of {month}"
+
+
+def _check_statements(runtime: Runtime, closing: Closing, lines: list[Line], result: Audit) -> None:
+    try:
+        issued = list(Statements(runtime).of_period(closing.period))
+    except _UNREADABLE as error:
+        result.differences.append(f"a statement of {closing.period} cannot be read: {error}")
+        return
+    result.differences += statement_differences(closing, lines, issued)
+    result.balances.append(proof := balance(closing, lines, issued))
+    if not proof.holds:
+        result.differences.append(f"the statements of {closing.period} do not balance")
 
 
 def _counts(line: Line | None) -> Counter[str]:

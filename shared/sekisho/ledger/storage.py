@@ -80,7 +80,7 @@ def is_line(item: Item) -> bool:
     return str(item["pk"]).startswith(_LINES)
 
 
-def in_its_place(item: Item, line: Line) -> bool:
+def line_in_its_place(item: Item, line: Line) -> bool:
     update = add_to_line(line)
     return key_of(item) == update.key and update.set.items() <= item.items()
 
