@@ -6,6 +6,7 @@ import typer
 
 from sekisho.cli.options import Json, Local, StackName, chosen_stack
 from sekisho.cli.output import show, show_rows
+from sekisho.core.errors import Invalid
 from sekisho.core.money import parse_yen, to_yen
 
 app = typer.Typer()
@@ -34,7 +35,9 @@ def audit(local: Local = None, stack: StackName = None, as_json: Json = False) -
 
 @app.command()
 def statements(
-    month: Annotated[str, typer.Option(help="YYYY-MM. The last closed month by default.")] = "",
+    month: Annotated[
+        str, typer.Option(metavar="YYYY-MM", help="The last closed month by default.")
+    ] = "",
     local: Local = None,
     stack: StackName = None,
     as_json: Json = False,
@@ -43,30 +46,33 @@ def statements(
     from sekisho.core.calendar import parse_month
     from sekisho.ledger.close import last_closed
     from sekisho.ledger.statements import Statements
+    from sekisho.ledger.totals import InvoiceTotals
 
     runtime = chosen_stack(local, stack).runtime("close")
+    period = parse_month(month) if month else last_closed(runtime)
     rows = [
         {
             "number": each.number,
             "account": each.account,
             "addressee": each.addressee,
             "amount_jpy": each.amount_yen,
+            "tax_jpy": each.totals.tax_yen if isinstance(each.totals, InvoiceTotals) else None,
             "due_on": each.due_on,
             "status": each.status,
+            "paid_on": each.paid_on,
         }
-        for each in Statements(runtime).of_period(
-            parse_month(month) if month else last_closed(runtime)
-        )
+        for each in Statements(runtime).of_period(period)
     ]
-    show_rows(
-        rows, as_json=as_json, empty="No statements. A month is closed an hour after it ends."
-    )
+    none = f"No statements for {period}." if period else "No statements yet."
+    show_rows(rows, as_json=as_json, empty=f"{none} A month is closed an hour after it ends.")
 
 
 @app.command()
 def paid(
-    number: str,
-    on: Annotated[str, typer.Option(help="The day of payment. Today by default.")] = "",
+    number: Annotated[str, typer.Argument(help="Such as INV-202605-00001.")],
+    on: Annotated[
+        str, typer.Option(metavar="YYYY-MM-DD", help="The day of payment. Today by default.")
+    ] = "",
     undo: Annotated[bool, typer.Option("--undo", help="Take the mark off.")] = False,
     local: Local = None,
     stack: StackName = None,
@@ -76,30 +82,43 @@ def paid(
     from sekisho.core.calendar import parse_day
     from sekisho.ledger.statements import Statements
 
+    if on and undo:
+        raise Invalid("give --on or --undo, not both")
     runtime = chosen_stack(local, stack).runtime("close")
     day = parse_day(on) if on else runtime.calendar.day(runtime.clock.now())
     marked = Statements(runtime).mark_paid(number, None if undo else day)
     result = {"number": marked.number, "status": marked.status, "paid_on": marked.paid_on}
-    show(result, f"{marked.number} is {marked.status}.", as_json=as_json)
+    outcome = "is not marked paid" if undo else f"is marked paid on {day}"
+    text = f"{marked.number} ({marked.addressee}, {marked.amount_yen:,} yen) {outcome}."
+    show(result, text, as_json=as_json)
 
 
 @app.command()
 def credit(
     account: Annotated[str, typer.Argument(help="key_... or partner:NAME")],
-    yen: Annotated[str, typer.Argument(help="Before tax.")],
-    reason: Annotated[str, typer.Option(help="Shown on the invoice.")],
-    site: Annotated[str, typer.Option(help="A site that bears part of it.")] = "",
-    site_yen: Annotated[str, typer.Option(help="That site's part.")] = "0",
-    reference: Annotated[str, typer.Option(help="Makes it safe to run this twice.")] = "",
+    yen: Annotated[str, typer.Argument(help="The amount to give back, before tax.")],
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Shown on the invoice.")],
+    site: Annotated[
+        str, typer.Option(metavar="ID", help="A site that bears part of it: site_...")
+    ] = "",
+    site_yen: Annotated[str, typer.Option(metavar="YEN", help="That site's part.")] = "0",
+    reference: Annotated[
+        str, typer.Option(metavar="TEXT", help="Your own number for it. A repeat is then ignored.")
+    ] = "",
     local: Local = None,
     stack: StackName = None,
     as_json: Json = False,
 ) -> None:
-    """Give money back on an account's next invoice."""
+    """Give money back on an account's next invoice. A credit cannot be withdrawn."""
     from sekisho.ledger.credits import issue_credit
 
+    if not account.strip().lower().startswith(("key_", "partner:")):
+        raise Invalid("name the account as an API key's id, key_..., or as partner:NAME")
+    if site and not site.strip().lower().startswith("site_"):
+        raise Invalid("--site takes a site's id, site_..., as `sekisho statements` lists it")
+    runtime = chosen_stack(local, stack).runtime("close")
     entry = issue_credit(
-        chosen_stack(local, stack).runtime("close"),
+        runtime,
         payer=account,
         micro_yen=parse_yen(yen),
         reason=reason,
@@ -107,6 +126,7 @@ def credit(
         payee_micro_yen=parse_yen(site_yen),
         reference=reference,
     )
-    amount = to_yen(-entry.terms.price_micro_yen)
-    result = {"credit_id": entry.id, "account": entry.terms.payer, "amount_jpy": amount}
-    show(result, f"Credited {amount:,} yen to {entry.terms.payer} as {entry.id}.", as_json=as_json)
+    payer, amount = entry.terms.payer, to_yen(-entry.terms.price_micro_yen)
+    day = runtime.calendar.day(entry.at)
+    result = {"credit_id": entry.id, "account": payer, "amount_jpy": amount, "credited_on": day}
+    show(result, f"Credited {amount:,} yen to {payer} on {day}, as {entry.id}.", as_json=as_json)

@@ -1,5 +1,7 @@
 """A credit: money given back to a payer, as a new entry in the open month."""
 
+import unicodedata
+
 from sekisho.core.errors import Conflict, Invalid, NotFound
 from sekisho.core.ids import digest, new_id
 from sekisho.core.runtime import Runtime
@@ -36,6 +38,8 @@ def issue_credit(
         raise Invalid("a credit goes to an API key or a partner, and only a site can share in it")
     if bool(payee) != bool(payee_micro_yen):
         raise Invalid("give both the site and the part of the credit that it bears, or neither")
+    if not 0 <= payee_micro_yen <= micro_yen:
+        raise Invalid("the site's part must be between 0 yen and the whole credit")
     terms = Terms(
         source=Source.CREDIT,
         payer=payer,
@@ -48,12 +52,21 @@ def issue_credit(
     if unknown := accounts - Parties(runtime).names(accounts).keys():
         raise NotFound(f"there is no account {min(unknown)}")
 
-    entry_id = f"crd_{digest(f'{payer} {reference}')[:24]}" if reference else new_id("crd")
-    books = Books(runtime)
-    if not books.find([entry_id]):  # a reference used twice is a slip, not worth a conflict alarm
-        credit = Entry(id=entry_id, at=runtime.clock.now(), terms=terms)
-        Ledger(runtime).post([credit], same=same_terms)
-    entry = books.find([entry_id])[entry_id].entry
-    if entry.terms != terms:
+    return _post_once(runtime, Entry(id=_id(payer, reference), at=runtime.clock.now(), terms=terms))
+
+
+def _id(payer: str, reference: str) -> str:
+    """A reference is the same whatever its letter case, character width and spaces."""
+    plain = "".join(unicodedata.normalize("NFKC", reference).casefold().split())
+    return f"crd_{digest(f'{payer} {plain}')[:24]}" if plain else new_id("crd")
+
+
+def _post_once(runtime: Runtime, credit: Entry) -> Entry:
+    # Looking first keeps a reused reference, which is only a slip, from raising the conflict alarm.
+    if earlier := Books(runtime).find([credit.id]).get(credit.id):
+        standing = earlier.entry
+    else:
+        ((_, standing),) = Ledger(runtime).book([credit], same=same_terms)
+    if standing.terms != credit.terms:
         raise Conflict("that reference was already used for a different credit")
-    return entry
+    return standing

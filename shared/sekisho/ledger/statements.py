@@ -4,20 +4,23 @@ A statement stores its totals. Its rows are those of the sealed period, which ca
 """
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from datetime import date
 
 from msgspec import Struct, structs
 
-from sekisho.core.errors import Invalid, NotFound
-from sekisho.core.items import Item, Key, from_item, to_item
+from sekisho.core.calendar import first_day
+from sekisho.core.errors import Conflict, Invalid, NotFound
+from sekisho.core.items import Item, Key, from_item, just_after, to_item
 from sekisho.core.runtime import Runtime
-from sekisho.core.writes import ABSENT, PRESENT, Put, Update
+from sekisho.core.writes import ABSENT, Put, Update
 from sekisho.ledger.books import Books
 from sekisho.ledger.lines import Line
 from sekisho.ledger.totals import InvoiceTotals, PayoutTotals, due_on
 
-_NUMBER = re.compile(r"(?:INV|PAY)-([0-9]{4})([0-9]{2})-[0-9]{5,9}")
+_NUMBER = re.compile(r"(INV|PAY)-([0-9]{4})([0-9]{2})-([0-9]{1,9})")
+_AFTER_EVERY_NUMBER = "~"
 
 
 class Issuer(Struct, frozen=True):
@@ -87,7 +90,8 @@ class Statements:
 
     def of_period(self, period: str, after: str = "") -> Iterator[Statement]:
         """In the order of their numbers, from the one that follows `after`."""
-        items = self._table.query(_period_partition(period), between=(min(f"{after}!", "~"), "~"))
+        start = min(just_after(after), _AFTER_EVERY_NUMBER)  # `after` can be any text
+        items = self._table.query(_period_partition(period), between=(start, _AFTER_EVERY_NUMBER))
         return map(self._read, items)
 
     def payout_status(self, payee: str, period: str) -> str:
@@ -105,20 +109,35 @@ class Statements:
         self._table.write(Put(_key(statement.number), to_item(statement), when=ABSENT))
 
     def mark_paid(self, number: str, day: date | None) -> Statement:
-        """None takes the mark off again."""
-        if day and day > self._runtime.calendar.day(self._runtime.clock.now()):
+        """None takes the mark off again. A day that is already recorded is never overwritten."""
+        statement = self.get(number)
+        key = _key(statement.number)
+        if day is None:
+            self._table.write(Update(key, set={"paid_on": None}))
+            return structs.replace(statement, paid_on=None)
+        if day > self._runtime.calendar.day(self._runtime.clock.now()):
             raise Invalid(f"{day} is in the future; mark a statement once it has been paid")
-        paid_on = day and day.isoformat()
-        written = self._table.write(Update(_key(number), set={"paid_on": paid_on}, when=PRESENT))
-        if not written.item:
-            raise _unknown(number)
-        return self._read(written.item)
+        if day < first_day(statement.period):
+            raise Invalid(f"{day} is before the month that {statement.number} covers")
+        mark = Update(
+            key,
+            set={"paid_on": day.isoformat()},
+            when="attribute_type(#paid_on, :null)",
+            values={"null": "NULL"},
+        )
+        marked = self._read(self._table.write(mark).item or {})
+        if marked.paid_on != day:
+            raise Conflict(
+                f"{marked.number} was already marked paid on {marked.paid_on};"
+                " take that mark off first"
+            )
+        return marked
 
     def _read(self, item: Item) -> Statement:
         statement = from_item(item, Statement)
         if statement.issuer.name:
             return statement
-        # Issued before the operator had named themselves, and of no use until they have.
+        # It was issued while IssuerName was empty, and nobody can send it without an issuer.
         return structs.replace(statement, issuer=Issuer.of(self._runtime))
 
 
@@ -127,9 +146,12 @@ def statement_number(prefix: str, period: str, serial: int) -> str:
 
 
 def _key(number: str) -> Key:
-    if not (match := _NUMBER.fullmatch(number.strip().upper())):
+    """For a number as people type it, with or without its leading zeros."""
+    if not (match := _NUMBER.fullmatch(unicodedata.normalize("NFKC", number).strip().upper())):
         raise _unknown(number)
-    return Key(_period_partition(f"{match[1]}-{match[2]}"), match[0])
+    prefix, year, month, serial = match.groups()
+    period = f"{year}-{month}"
+    return Key(_period_partition(period), statement_number(prefix, period, int(serial)))
 
 
 def _unknown(number: str) -> NotFound:
