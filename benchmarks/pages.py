@@ -1,7 +1,8 @@
-"""Every API route and dashboard page through the `api` handler, at two sizes, and its cold start.
+"""The `api` handler: every route, dashboard page and form at two sizes, and its cold start.
 
 A figure is this process's CPU time, which includes botocore's work but not the emulator's, whose
 queries slow down as a table grows. On AWS each store call adds its round trip, so they are counted.
+A form is timed up to its redirect. The five seconds that a new cap waits pass on a fake clock.
 """
 
 import json
@@ -17,20 +18,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.figures import Figure
-from sekisho.api.app import create_app
-from sekisho.core.messages import Reply
-from sekisho.ledger.entries import Source
-from sekisho.ledger.exports import Exports
-from sekisho.ledger.selection import Selection
 from sekisho.sandbox.running import sandbox
-from tests.support.api import key_form, site_form
-from tests.support.dashboard import ROUTES, Visitor
 from tests.support.name_server import name_server
 from tests.support.showcase import Showcase
+from tests.support.tour import Tour, every_route
 from tests.support.world import Deployment, World
 
 CRAWLS, ACCOUNTS = 1000, 5
-ROUNDS = 5
+LAPS = 5
 SIZES = {1: "usual size", 10: "10 times the size"}
 
 COLD_START = """
@@ -50,8 +45,8 @@ print(time.process_time() - began)
 def measure() -> Iterator[Figure]:
     with TemporaryDirectory() as folder, sandbox(Path(folder), {"Triggers": "DISABLED"}) as running:
         deployment = Deployment(running)
-        with name_server():
-            usual, large = (timed_routes(deployment, scale) for scale in SIZES)
+        with name_server() as txt:
+            usual, large = (timed_routes(deployment, scale, txt) for scale in SIZES)
         for route in usual:
             for size, (cpu_ms, calls) in zip(
                 SIZES.values(), (usual[route], large[route]), strict=True
@@ -63,108 +58,43 @@ def measure() -> Iterator[Figure]:
 
 
 class Stopwatch:
-    """Notes the cost of each invocation of the handler under the `route` that is set."""
+    """Notes the CPU time and the store calls of the handler's invocations, by route."""
 
     def __init__(self, world: World) -> None:
-        self.route, self.samples, self._calls = "", defaultdict(list), []
+        self._route, self.samples, self._calls = "", defaultdict(list), []
         self._invoke, world.invoke = world.invoke, self._timed
         store = world.deployment.role_clients("api")("dynamodb")
         store.meta.events.register("before-call", lambda **_: self._calls.append(1))
+
+    def time_next(self, route: str) -> None:
+        self._route = route
 
     def _timed(self, function, event):
         self._calls.clear()
         began = time.process_time()
         reply = self._invoke(function, event)
-        if self.route:
-            self.samples[self.route].append(
-                ((time.process_time() - began) * 1000, len(self._calls))
-            )
-        self.route = ""
+        cpu_ms = (time.process_time() - began) * 1000
+        if self._route:
+            self.samples[self._route].append((cpu_ms, len(self._calls)))
+        self._route = ""
         return reply
 
 
-def timed_routes(deployment: Deployment, scale: int) -> dict[str, tuple[float, int]]:
+def timed_routes(
+    deployment: Deployment, scale: int, txt: dict[str, list[str]]
+) -> dict[str, tuple[float, int]]:
+    """The median of each route's CPU time in ms, with that request's store calls."""
     deployment.wipe()
     world = World(deployment)
     world.threads = ThreadPoolExecutor
     showcase = Showcase(world, CRAWLS * scale, ACCOUNTS * scale)
-    world.web.hosts["bot.example"] = lambda request: Reply.of_json(200, {"keys": []})
-    selection = Selection(when="2026-05", source=Source.CRAWL, payee=showcase.site["site_id"])
-    ids = {
-        "site_id": showcase.site["site_id"],
-        "api_key_id": showcase.key["api_key_id"],
-        "key_id": showcase.key["api_key_id"],
-        "account": "partner:sample",
-        "number": showcase.invoice,
-        "crawl_id": showcase.api.get("/crawls", showcase.site["owner_token"])["items"][0][
-            "crawl_id"
-        ],
-        "export_id": Exports(showcase.runtime).start("", selection).id,
-    }
-    operator, stranger = Visitor(world, showcase.api.operator), Visitor(world)
-    described = create_app(showcase.runtime).openapi()["paths"]
-    routes = {f"{verb.upper()} {path}" for path, verbs in described.items() for verb in verbs}
     watch = Stopwatch(world)
-
-    def call(route, token=showcase.api.operator, body=None, **own_ids):
-        method, path = route.split()
-        watch.route = route
-        reply = showcase.api.send(method, path[3:].format(**ids | own_ids), token, body)
-        assert reply.is_success, (route, reply.text)
-        return reply
-
-    for number in range(ROUNDS):
-        for route in sorted(each for each in routes if each.startswith("GET")):
-            call(route, reader_of(route, showcase))
-        changes(call, number)
-        for path in (path for method, path in ROUTES if method == "GET"):
-            watch.route = f"page {path}"
-            visitor = stranger if path == "/" else operator
-            assert visitor.get(path.format(**ids)).is_success, path
-    assert routes <= watch.samples.keys(), routes - watch.samples.keys()
-    return {route: statistics.median_low(samples) for route, samples in watch.samples.items()}
-
-
-def reader_of(route: str, showcase: Showcase) -> str:
-    if "/revenue/" in route or "/crawls" in route:
-        return showcase.site["owner_token"]
-    if route.endswith(("/usage", "/discovery")):
-        return showcase.key["api_key"]
-    return showcase.api.operator
-
-
-def changes(call, number: int) -> None:
-    """The whole life of a new site and a new key, so that each call has something to change."""
-    site = call("POST /v1/sites", body=site_form(f"new-{number}.example")).json()
-
-    def on_site(method, rest="", body=None, **ids):
-        route = f"{method} /v1/sites/{{site_id}}{rest}"
-        return call(route, body=body, site_id=site["site_id"], **ids)
-
-    on_site("PATCH", body={"policy": "paywall"})
-    for verb in ("verify", "token", "suspend", "activate"):
-        on_site("POST", f"/{verb}")
-    on_site("PUT", "/webhook", {"url": "hooks.example"})
-    on_site("POST", "/webhook/rotate")
-    sent = on_site("POST", "/webhook/test").json()["delivery_id"]
-    on_site("POST", "/webhook/deliveries/{delivery_id}/replay", delivery_id=sent)
-    on_site("POST", "/webhook/replay")
-    on_site("DELETE", "/webhook")
-    on_site("POST", "/close")
-
-    key_id = call("POST /v1/api-keys", body=key_form()).json()["api_key_id"]
-    for method, rest, body in (
-        ("POST", "/approve", None),
-        ("PATCH", "", {"monthly_cap_jpy": 100}),
-        ("PUT", "/directory", {"url": "bot.example"}),
-        ("DELETE", "/directory", None),
-        ("POST", "/rotate", None),
-        ("POST", "/revoke", None),
-    ):
-        call(f"{method} /v1/api-keys/{{api_key_id}}{rest}", body=body, api_key_id=key_id)
-    call("POST /v1/credits", body={"account": key_id, "amount_jpy": 1, "reason": "Outage"})
-    call("POST /v1/statements/{number}/paid")
-    call("DELETE /v1/statements/{number}/paid")
+    tour = Tour(showcase, txt, before=watch.time_next)
+    for _ in range(LAPS):
+        tour.lap()
+    if untimed := every_route(showcase.runtime) - watch.samples.keys():
+        raise SystemExit(f"not timed; add to tests/support/tour.py: {', '.join(sorted(untimed))}")
+    return {route: statistics.median_low(watch.samples[route]) for route in sorted(watch.samples)}
 
 
 def cold_starts(deployment: Deployment) -> Iterator[Figure]:

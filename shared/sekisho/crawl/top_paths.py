@@ -62,8 +62,7 @@ def _sample(runtime: Runtime, lines: list[Line]) -> list[tuple[Line, list[str]]]
     books = Books(runtime)
 
     def newest(line: Line) -> tuple[Line, list[str]]:
-        count = max(line.quantity * _SAMPLE // total, 1)
-        return line, [str(entry.detail["url_path"]) for entry in books.newest(line, count)]
+        return line, books.newest_paths(line, max(line.quantity * _SAMPLE // total, 1))
 
     with runtime.threads(_READERS) as readers:
         return list(readers.map(newest, richest))

@@ -9,7 +9,7 @@ from sekisho.core.clock import stamp
 from sekisho.core.items import just_after, key_of
 from sekisho.core.runtime import Runtime
 from sekisho.ledger import storage
-from sekisho.ledger.entries import Entry, Posted
+from sekisho.ledger.entries import Posted
 from sekisho.ledger.lines import Line
 from sekisho.ledger.periods import Periods
 
@@ -76,10 +76,6 @@ class Books:
                 )
                 for item in items:
                     yield f"{line.id}/{item['line_sk']}", storage.read_entry(item)
-
-    def newest(self, line: Line, count: int) -> list[Entry]:
-        items = self._entries.query(line.id, index="line", descending=True, page_size=count)
-        return [storage.read_entry(item).entry for item in islice(items, count)]
 
     def newest_paths(self, line: Line, count: int) -> list[str]:
         """What the line's last `count` crawls fetched."""

@@ -1,7 +1,6 @@
 """The crawls behind a total: listed, looked up and downloaded."""
 
 from decimal import Decimal
-from itertools import islice
 from typing import Annotated, Any, Literal, get_type_hints
 
 from fastapi import Depends, Response
@@ -19,7 +18,7 @@ from sekisho.core.errors import Invalid
 from sekisho.crawl.fields import AnyCase, Yen
 from sekisho.crawl.reports import period_between
 from sekisho.ledger.books import Books
-from sekisho.ledger.crawls import Crawl, crawls
+from sekisho.ledger.crawls import Crawl, page_of_crawls
 from sekisho.ledger.entries import Source
 from sekisho.ledger.exports import Export, Exports
 from sekisho.ledger.selection import Selection
@@ -84,10 +83,8 @@ def list_crawls(
     runtime: AppRuntime, selection: Selected, cursor: Cursor = "", limit: Limit = 100
 ) -> Listing[CrawlView]:
     """Grouped by site, model and price, and oldest first within each group."""
-    lines = selection.lines(Books(runtime))
-    page = list(islice(crawls(runtime, lines, cursor, limit + 1), limit + 1))
-    next_cursor = page[limit - 1][0] if len(page) > limit else None
-    return Listing(items=[_view(crawl) for _, crawl in page[:limit]], next_cursor=next_cursor)
+    page, next_place = page_of_crawls(runtime, selection.lines(Books(runtime)), cursor, limit)
+    return Listing(items=list(map(_view, page)), next_cursor=next_place)
 
 
 @router.get("/crawls.csv", responses={200: CSV_REPLY, 202: {"model": ExportView}})

@@ -1,6 +1,5 @@
 """The crawls behind a total: listed, looked up and downloaded."""
 
-from itertools import islice
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Response
@@ -13,7 +12,7 @@ from sekisho.api.parameters import Cursor, Days, Month
 from sekisho.core.errors import NotFound
 from sekisho.crawl.reports import period_between
 from sekisho.ledger.books import Books
-from sekisho.ledger.crawls import crawls, find_crawl
+from sekisho.ledger.crawls import find_crawl, page_of_crawls
 from sekisho.ledger.entries import Source
 from sekisho.ledger.exports import Exports
 from sekisho.ledger.selection import Selection
@@ -87,21 +86,16 @@ def _listing(visit: Visit, selection: Selection, cursor: str, **whose: Any) -> R
             found = [find_crawl(runtime, wanted, only_of=selection.payer or selection.payee)]
         except NotFound:
             found = []
-        return visit.page("crawls", crawls=found, selection=None, cursor=None, **whose)
+        return visit.page("crawls", crawls=found, selection=None, next_place=None, **whose)
     lines = selection.lines(Books(runtime))
-    page = list(islice(crawls(runtime, lines, cursor, _PAGE + 1), _PAGE + 1))
+    page, next_place = page_of_crawls(runtime, lines, cursor, _PAGE)
     return visit.page(
-        "crawls",
-        crawls=[crawl for _, crawl in page[:_PAGE]],
-        selection=selection,
-        lines=lines,
-        cursor=page[_PAGE - 1][0] if len(page) > _PAGE else None,
-        **whose,
+        "crawls", crawls=page, selection=selection, lines=lines, next_place=next_place, **whose
     )
 
 
 def _download(visit: Visit, owner: str, selection: Selection) -> Response:
     result = crawls_csv(visit.runtime, owner, selection)
-    return (
-        visit.reply(result) if isinstance(result, Response) else visit.go(f"/exports/{result.id}")
-    )
+    if isinstance(result, Response):
+        return visit.reply(result)
+    return visit.go(f"/exports/{result.id}")

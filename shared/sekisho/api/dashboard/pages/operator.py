@@ -102,5 +102,5 @@ def _closed_month(visit: Visit, typed_month: str, cursor: str, *, invoices: bool
         invoices=invoices,
         issued=issued,
         statements=rest[:_PAGE],
-        cursor=rest[_PAGE - 1].number if len(rest) > _PAGE else None,
+        next_place=rest[_PAGE - 1].number if len(rest) > _PAGE else None,
     )
