@@ -6,6 +6,7 @@ from botocore.exceptions import EndpointConnectionError
 from sekisho.core.items import key_of
 from sekisho.core.writes import Delete
 from sekisho.feed.answering import LEASE_S, Answering
+from sekisho.feed.rate_limits import RateLimiter, platform_rate
 from sekisho.feed.states import MOVES, PHASES, State
 from sekisho.feed.tasks import Tasks
 from sekisho.sandbox.deploy import PROJECT
@@ -31,6 +32,40 @@ def test_a_task_claimed_but_never_queued_is_queued(feed):
     feed.world.sqs.messages.clear()
     assert feed.sweep()["requeued"] == 1
     assert feed.billed() == ["t1"]
+
+
+def hide_lane_messages(feed):
+    """As when an executor has received them, and was killed before it started their tasks."""
+    for messages in feed.world.sqs.messages.values():
+        for message in messages.values():
+            message.visible_at = feed.world.clock.time() + 5400
+
+
+def test_a_task_that_a_killed_executor_never_started_is_queued_again_after_a_minute(feed):
+    feed.pull(offer("t1"))
+    hide_lane_messages(feed)
+    assert feed.sweep(30)["requeued"] == 0
+    assert feed.sweep(30)["requeued"] == 1
+    assert feed.provider.prompts == feed.billed() == ["t1"]
+
+
+def test_behind_a_lanes_backlog_it_is_queued_again_after_fifteen_minutes(feed):
+    feed.pull(offer("lost"))
+    hide_lane_messages(feed)
+    feed.world.clock.sleep(840)
+    feed.pull(offer("waiting"))
+    assert feed.world.invoke("sweeper")["requeued"] == 0
+    assert feed.sweep(60)["requeued"] == 1
+    assert feed.billed() == ["lost", "waiting"]
+
+
+def test_a_task_that_waits_for_its_platforms_rate_limit_is_left_to_its_executor(feed):
+    feed.pull(offer("t1"))
+    hide_lane_messages(feed)
+    limiter = RateLimiter(feed.world.runtime("executor"))
+    for _ in range(3):
+        limiter.book(platform_rate("openai", 1), feed.world.clock.deadline(600))
+    assert feed.sweep(100)["requeued"] == 0
 
 
 def test_a_dead_executors_task_is_rerun_after_its_lease_three_times_at_most(feed):

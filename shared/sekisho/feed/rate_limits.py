@@ -32,7 +32,15 @@ def platform_rate(platform: str, per_minute: int) -> Rate:
     """A twentieth of the minute's requests may go at once; the rest are spread over it."""
     burst = per_minute // 20
     spacing_s = 60 / (per_minute - burst)
-    return Rate(f"platform#{platform}", spacing_s, burst_s=burst * spacing_s)
+    return Rate(_platform_name(platform), spacing_s, burst_s=burst * spacing_s)
+
+
+def _platform_name(platform: str) -> str:
+    return f"platform#{platform}"
+
+
+def _key(name: str) -> Key:
+    return Key(f"rate#{name}")
 
 
 class RateLimiter:
@@ -51,9 +59,14 @@ class RateLimiter:
             turn, lead_s = None, min(2 * lead_s + rate.late_s, 1)
         return False
 
+    def is_platform_booked(self, platform: str) -> bool:
+        """Whether a request may still be waiting for its turn."""
+        item = self._table.get(_key(_platform_name(platform))) or {}
+        return bool(item.get("next", 0) > self._clock.time() * _MICRO)
+
     def book(self, rate: Rate, deadline: Deadline, lead_s: float = 0) -> float | None:
         """The time of a turn that is nobody else's, `lead_s` from now or later."""
-        key, spacing = Key(f"rate#{rate.name}"), math.ceil(rate.spacing_s * _MICRO)
+        key, spacing = _key(rate.name), math.ceil(rate.spacing_s * _MICRO)
         latest = int((deadline.at + rate.burst_s) * _MICRO)
         for _ in range(_BOOKINGS):
             earliest = int((self._clock.time() + lead_s) * _MICRO)
