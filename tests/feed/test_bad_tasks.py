@@ -6,8 +6,10 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from botocore.exceptions import EndpointConnectionError
 
+from sekisho.core.jsontext import MAX_VALUES
 from sekisho.core.messages import Reply
 from sekisho.feed.gateway import MAX_PAGE_BYTES
+from sekisho.feed.poller import MAX_PAGE_TASKS
 from tests.support.feed import Faulty, offer
 
 
@@ -100,13 +102,14 @@ def test_a_page_may_begin_with_a_byte_order_mark(feed):
     assert feed.billed() == ["a"]
 
 
-def test_a_page_too_large_to_read_halves_later_pages_until_the_file_is_added_again(feed):
+@pytest.mark.parametrize("bulk", ["x" * MAX_PAGE_BYTES, [0] * MAX_VALUES], ids=["bytes", "values"])
+def test_a_page_too_large_to_read_halves_later_pages_until_the_file_is_added_again(feed, bulk):
     def last_limit():
         pulls = [each.url for each in feed.world.web.requests if each.method == "GET"]
         return int(parse_qs(urlsplit(pulls[-1]).query)["limit"][0])
 
     feed.add(protocol={"pull": {"page_size": 4}})
-    tasks = [offer("huge", own="x" * MAX_PAGE_BYTES), offer("a"), offer("b")]
+    tasks = [offer("huge", own=bulk), offer("a"), offer("b")]
     for next_limit in (2, 1, 1):  # the gateway offers them again as each lease ends
         feed.gateway.waiting.clear()
         assert f"limit of {next_limit}" in feed.pull(*tasks)["errors"]["acme"]
@@ -116,6 +119,15 @@ def test_a_page_too_large_to_read_halves_later_pages_until_the_file_is_added_aga
     feed.add()
     feed.pull()
     assert last_limit() == 50
+
+
+def test_a_page_with_far_more_tasks_than_we_asked_for_is_cut_short_and_reported(feed):
+    tasks = [*[offer("a")] * (MAX_PAGE_TASKS - 1), offer("last"), *[{"taskId": 1}] * 99_000]
+    summary, results = run_page(feed, json.dumps({"tasks": tasks}).encode())
+    assert sorted(results) == feed.billed() == ["a", "last"]
+    assert summary["errors"] == {
+        "acme": "a page held 100,000 tasks; only its first 1,000 were read"
+    }
 
 
 def test_a_task_that_cannot_be_stored_holds_up_neither_its_page_nor_the_next(feed):

@@ -35,7 +35,7 @@ class Gateway:
         return self._request(pull.method, path, pick(pull.body, {"limit": limit}))
 
     def offers_in(self, reply: Reply) -> list[object]:
-        """The tasks on a page, as they came. Raises `Invalid` if the reply is not a page."""
+        """The tasks on a page, as they came. Raises `Invalid` or `TooLarge`."""
         pull = self.protocol.pull
         if reply.status in pull.empty_statuses:
             return []

@@ -10,16 +10,21 @@ import msgspec
 
 from sekisho.core import jsontext
 from sekisho.core.errors import Invalid
+from sekisho.core.outbound import TooLarge
 
 LONE_SURROGATE = re.compile(r"[\ud800-\udfff]")  # JSON can spell one, and UTF-8 cannot
 
 
 def read_page(body: bytes) -> object:
-    """Raises `Invalid` only if the tasks cannot be told apart.
+    """Raises `Invalid` only if the tasks cannot be told apart, and `TooLarge`.
 
     `NaN`, which Python writes for a missing value, is read as null. A byte that is not UTF-8
     becomes a lone surrogate, which fails a task only if we need the field that holds it.
     """
+    try:
+        jsontext._check_breadth(body)
+    except Invalid as error:
+        raise TooLarge(f"the page's {error}") from None
     try:
         return json.loads(
             body.decode("utf-8-sig", "surrogateescape"),

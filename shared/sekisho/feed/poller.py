@@ -2,23 +2,25 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sekisho.core.clock import Deadline
 from sekisho.core.errors import Invalid, SekishoError
-from sekisho.core.messages import Reply
 from sekisho.core.outbound import TooLarge
 from sekisho.core.runtime import Runtime
-from sekisho.feed.allowlist import Allowlist, Listing
+from sekisho.feed.allowlist import Allowlist
 from sekisho.feed.gateway import Gateway
 from sekisho.feed.intake import Intake
 from sekisho.feed.partner import Partner
 from sekisho.feed.rate_limits import RateLimiter
+from sekisho.feed.task import TaskRef
 from sekisho.feed.tasks import Tasks
 from sekisho.feed.workers import Workers
 
 PASS_S = 55  # the schedule starts the next pass a minute after this one
+MAX_PAGE_TASKS = 1000  # from a gateway that ignores `limit`; more could outlast the function
 _PARTNERS_AT_ONCE = 16
 _HARD_LIMIT = 5  # times `max_backlog`
 _LONGEST_BACKOFF_S = 8
@@ -39,7 +41,7 @@ class _Pulling:
     """One partner's part in one pass."""
 
     name: str
-    backlog: Counter[str] | None = None
+    backlog: Counter[str] | None = None  # by platform; None until it is counted
     counts: Counter[str] = field(default_factory=Counter)
     fruitless: int = 0  # pulls in a row that brought nothing new
     error: str = ""
@@ -49,7 +51,7 @@ class _Page(NamedTuple):
     """What one pull brought, and the wait before the next that the gateway asked for."""
 
     offered: int = 0
-    new: int = 0
+    new: Sequence[TaskRef] = ()
     wait_s: float = 0
 
 
@@ -117,7 +119,20 @@ class Poller:
         gateway = Gateway(self._runtime.http, partner)
         if not self._limiter.wait(gateway.rate, until):
             return _Page(wait_s=_STOP)
-        reply = self._fetch(gateway, listing)
+        limit = listing.reduced_page_size or partner.protocol.pull.page_size
+        try:
+            page = self._take_page(pulling, partner, gateway, limit, until)
+        except TooLarge as error:  # with the same limit, the same page could come back for ever
+            limit = max(limit // 2, 1)
+            self._allowlist.reduce_page_size(partner.name, limit)
+            raise Invalid(f"{error}; pulls now have a limit of {limit}") from None
+        pulling.backlog.update(ref.platform for ref in page.new)
+        return page
+
+    def _take_page(
+        self, pulling: _Pulling, partner: Partner, gateway: Gateway, limit: int, until: Deadline
+    ) -> _Page:
+        reply = gateway.send(gateway.pull(limit))
         wait_s = min(reply.retry_after_s(self._clock.time()) or 0, _LONGEST_HOLD_S)
         if wait_s > until.remaining_s:  # the next pass must know too
             self._allowlist.hold_pulls(partner.name, math.ceil(self._clock.time() + wait_s))
@@ -126,22 +141,16 @@ class Poller:
         except Invalid as error:
             self._report(pulling, str(error))
             return _Page(wait_s=wait_s)
-        taken = self._intake.take(partner, offers)
+        if len(offers) > MAX_PAGE_TASKS:
+            excess = (
+                f"a page held {len(offers):,} tasks; only its first {MAX_PAGE_TASKS:,} were read"
+            )
+            self._report(pulling, excess)
+        taken = self._intake.take(partner, offers[:MAX_PAGE_TASKS])
         pulling.counts.update(new=len(taken.new), repeated=taken.repeated, unusable=taken.unusable)
-        pulling.backlog.update(ref.platform for ref in taken.new)
         if taken.unstored:
             self._report(pulling, f"{taken.unstored} of a page's tasks could not be stored")
-        return _Page(len(offers), len(taken.new), wait_s)
-
-    def _fetch(self, gateway: Gateway, listing: Listing) -> Reply:
-        """A page that is too large would come back whole for ever, so later ones are halved."""
-        limit = listing.reduced_page_size or gateway.protocol.pull.page_size
-        try:
-            return gateway.send(gateway.pull(limit))
-        except TooLarge as error:
-            limit = max(limit // 2, 1)
-            self._allowlist.reduce_page_size(listing.name, limit)
-            raise Invalid(f"{error}; pulls now have a limit of {limit}") from None
+        return _Page(len(offers), taken.new, wait_s)
 
     def _report(self, pulling: _Pulling, error: str) -> None:
         pulling.error = error
