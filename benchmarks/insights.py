@@ -5,9 +5,12 @@ import statistics
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from botocore.httpsession import URLLib3Session
 
 from benchmarks.figures import Figure
 from functions.stories.handler import connect
@@ -16,15 +19,17 @@ from sekisho.core.messages import Reply
 from sekisho.core.network import guarded_pool
 from sekisho.core.outbound import Outbound
 from sekisho.insights.sources.credentials import MetaCredential
+from sekisho.insights.tools.catalog import TOOLS
 from sekisho.sandbox.running import sandbox
 from sekisho.sandbox.samples.meta import SampleMeta
 from sekisho.sandbox.serving import serve
 from tests.support import insights
 from tests.support.clock import InlineExecutor
-from tests.support.insights import CAFE, CAFE_ADS, CAFE_SCOPES, CAFE_SITE, Agency
+from tests.support.insights import CAFE, CAFE_ADS, CAFE_SCOPES, CAFE_SITE, Agency, Tenant
 from tests.support.world import Deployment, World
 
 CALLS = 40
+TARGET_MS = 5  # at the usual size, and in proportion above it
 SOURCE_S = 0.2
 ACCOUNTS, STORIES = 200, 5
 SERIAL_ACCOUNTS = 2  # all 200 would take a quarter of an hour
@@ -53,22 +58,33 @@ def tools(deployment: Deployment, scale: int) -> Iterator[Figure]:
     for host, sample in list(world.web.hosts.items()):
         world.web.hosts[host] = remembering(sample)
 
+    assert calls.keys() == TOOLS.keys()
     size = "usual size" if scale == 1 else f"{scale} times the size"
-    for tool, arguments in calls.items():
-        pages = tenant.pages(tool, **arguments)
-        assert not any(page.failed for page in pages), pages
-        cursors = [None, *(page["next_cursor"] for page in pages[:-1])]
-        bodies = [json.dumps(insights.tool_call(tool, arguments | {"cursor": c})) for c in cursors]
-        times_ms = []
-        for _ in range(CALLS):
-            began = time.perf_counter()
-            for body in bodies:
-                tenant.post(body)
-            times_ms.append((time.perf_counter() - began) * 1000)
-        kilobytes = sum(len(page.text.encode()) for page in pages) / 1000
-        name = f"{tool}, {size} ({kilobytes:.0f} KB, {len(pages)} p): added p50"
-        bounded = scale == 1 and tool != "instagram_stories"  # the archive is that tool's source
-        yield Figure(name, statistics.median(times_ms), "ms", at_most=5 if bounded else None)
+    with remembered_archive(world):
+        for tool, arguments in calls.items():
+            volume, time_ms = timed(tenant, tool, arguments)
+            name = f"{tool}, {size} ({volume}): added p50"
+            yield Figure(name, time_ms, "ms", at_most=TARGET_MS * scale)
+    _, time_ms = timed(tenant, "instagram_stories", calls["instagram_stories"])
+    yield Figure(
+        f"instagram_stories, {size}, with the emulator's time for its queries", time_ms, "ms"
+    )
+
+
+def timed(tenant: Tenant, tool: str, arguments: dict) -> tuple[str, float]:
+    """How much comes back, and the median time to fetch every page of it."""
+    pages = tenant.pages(tool, **arguments)
+    assert not any(page.failed for page in pages), pages
+    cursors = [None, *(page["next_cursor"] for page in pages[:-1])]
+    bodies = [json.dumps(insights.tool_call(tool, arguments | {"cursor": c})) for c in cursors]
+    times_ms = []
+    for _ in range(CALLS):
+        began = time.perf_counter()
+        for body in bodies:
+            tenant.post(body)
+        times_ms.append((time.perf_counter() - began) * 1000)
+    kilobytes = sum(len(page.text.encode()) for page in pages) / 1000
+    return f"{kilobytes:.0f} KB, {len(pages)} p", statistics.median(times_ms)
 
 
 def stocked(agency: Agency, scale: int) -> dict[str, dict]:
@@ -104,6 +120,30 @@ def remembering(sample):
         return Reply(known[key].status, known[key].headers, known[key].body)
 
     return app
+
+
+@contextmanager
+def remembered_archive(world: World) -> Iterator[None]:
+    """The same for the archive's table, which is the source of `instagram_stories`.
+
+    Each query is still built, signed and parsed. The grants are still read from the emulator.
+    """
+    runtime = world.runtime("mcp")
+    table, known = runtime.settings.text("STORIES_TABLE").encode(), {}
+
+    def send(request, **_):
+        if table not in request.body:
+            return None
+        if request.body not in known:
+            known[request.body] = URLLib3Session().send(request)
+        return known[request.body]
+
+    events = runtime.aws("dynamodb").meta.events
+    events.register("before-send.dynamodb.Query", send)
+    try:
+        yield
+    finally:
+        events.unregister("before-send.dynamodb.Query", send)
 
 
 def archiving(deployment: Deployment) -> Iterator[Figure]:

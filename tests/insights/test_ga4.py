@@ -2,7 +2,7 @@ import pytest
 
 from sekisho.core.messages import Reply
 from sekisho.insights.tools.pages import PAGE_BYTES
-from tests.support.insights import CAFE_SITE
+from tests.support.insights import CAFE_SITE, SALON_SITE
 
 BY_PAGE = {"property_id": CAFE_SITE, "dimensions": ["pagePath"]}
 
@@ -89,6 +89,31 @@ def test_metadata_is_paged_across_its_lists(agency, cafe):
         7,
     ]
     assert [each["apiName"] for each in found["metrics"]] == ["activeUsers", "totalUsers"]
+
+
+def test_metadata_is_fetched_once_for_all_its_pages_and_afresh_for_a_new_call(world, agency, cafe):
+    def fetches():
+        return sum(request.url.endswith("/metadata") for request in world.web.requests)
+
+    agency.ga4.properties[CAFE_SITE].custom_dimensions = 400
+    first, *later = cafe.pages("ga4_metadata", property_id=CAFE_SITE)
+    assert later and fetches() == 1
+
+    cafe("ga4_metadata", property_id=CAFE_SITE)
+    assert fetches() == 2
+    world.clock.sleep(301)
+    cafe("ga4_metadata", cursor=first["next_cursor"])
+    assert fetches() == 3
+
+
+def test_a_later_page_of_metadata_is_never_another_propertys(agency, cafe, salon):
+    agency.ga4.properties[CAFE_SITE].custom_dimensions = 400
+    cursor = cafe("ga4_metadata", property_id=CAFE_SITE)["next_cursor"]
+    salon("ga4_metadata", property_id=SALON_SITE)
+
+    (body,) = cafe("ga4_metadata", cursor=cursor).responses
+
+    assert body["name"] == f"properties/{CAFE_SITE}/metadata"
 
 
 def test_dates_and_ids_as_people_write_them_ask_the_same_question(cafe):

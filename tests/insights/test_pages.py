@@ -1,9 +1,11 @@
 import random
+from functools import partial
 from urllib.parse import parse_qs
 
 import pytest
 
 from sekisho.core.messages import Reply
+from sekisho.insights.stories.archive import Archive
 from sekisho.insights.tools.pages import PAGE_BYTES
 from sekisho.sandbox.samples.graph_rules import GraphError
 from tests.support.insights import CAFE, CAFE_ADS, CAFE_SITE, post_of
@@ -68,6 +70,55 @@ def test_a_long_cursor_is_counted_in_its_page(agency, cafe):
 
     assert sum(len(page.responses[0]["rows"]) for page in pages) == 600
     assert largest(pages) <= PAGE_BYTES
+
+
+def test_the_archive_is_paged_without_losing_a_reading_or_a_run(world, agency, cafe):
+    account = agency.meta.nodes[CAFE]
+    archive = partial(cafe, "instagram_stories", account_id=CAFE)
+    stories = [account.media[1], *(agency.meta.add_media(account, "STORY") for _ in range(3))]
+    for _ in range(20):
+        for each in stories:
+            each.viewers += 1
+        world.invoke("stories")
+        world.clock.sleep(3600)
+
+    pages = cafe.pages("instagram_stories", account_id=CAFE)
+
+    readings = [
+        (s["story_id"], r["read_at"]) for p in pages for s in p["stories"] for r in s["readings"]
+    ]
+    assert len(readings) == len(set(readings)) == 80
+    assert sum(len(page["runs"]) for page in pages) == 20
+    assert len(pages) > 1 and max(len(page.text.encode()) for page in pages) <= PAGE_BYTES
+    latest = archive(readings="latest")["stories"]
+    assert [r["read_at"] for s in latest for r in s["readings"]] == [readings[0][1]] * 4
+    assert len(archive(since="2026-05-14", until="2026-05-14")["runs"]) == 4
+    assert archive(since="2026-05-15")["stories"] == []
+
+
+def test_a_full_page_of_hourly_runs_and_stories_takes_one_query_of_each(world, agency, cafe):
+    account = agency.meta.nodes[CAFE]
+    stories = [agency.meta.add_media(account, "STORY", hours_ago=0) for _ in range(4)]
+    for _ in range(16):
+        for each in stories:
+            each.viewers += 1
+        world.invoke("stories")
+    archive = Archive(agency.runtime)
+    for number in range(64):
+        archive.end_run(CAFE, f"2026-05-14T00:00:00.000Z#{number}", 0, [])
+    cafe("list_accounts")  # so that the grants are folded already
+    queries = []
+
+    def note(**_):
+        queries.append(1)
+
+    events = world.runtime("mcp").aws("dynamodb").meta.events
+    events.register("before-send.dynamodb.Query", note)
+    replies = [cafe("instagram_stories", account_id=CAFE, readings=x) for x in ("all", "latest")]
+    events.unregister("before-send.dynamodb.Query", note)
+
+    assert all(60 < len(reply["runs"]) < 80 for reply in replies)
+    assert len(replies[1]["stories"]) == 5 and len(queries) == 4
 
 
 def test_runs_with_long_errors_fit_their_pages(world, agency, cafe):

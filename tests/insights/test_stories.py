@@ -5,8 +5,6 @@ import pytest
 
 from sekisho.core.aws import paged
 from sekisho.core.messages import Reply
-from sekisho.insights.sources.credentials import MetaCredential
-from sekisho.insights.tools.pages import PAGE_BYTES
 from sekisho.sandbox.samples.graph_rules import GraphError
 from tests.support.insights import CAFE, SALON
 
@@ -32,11 +30,6 @@ def archive(tenant, account=CAFE, **arguments):
 
 def statuses(reply):
     return [run["status"] for run in reply["runs"]]
-
-
-def days_left(world):
-    lines = world.telemetry.metric_lines()
-    return [line["MetaTokenDaysLeft"][0] for line in lines if "MetaTokenDaysLeft" in line]
 
 
 def stored_files(agency):
@@ -254,62 +247,11 @@ def test_accounts_listed_before_the_list_breaks_off_are_visited(world, agency):
     assert summary["stories"] == 1 and summary["errors"][0]["step"] == "listing the accounts"
 
 
-@pytest.mark.parametrize(("days", "reported"), [(None, []), (9.5, [9]), (-1, [0])])
-def test_the_tokens_remaining_days_are_reported(world, agency, days, reported):
-    agency.meta.expires_at = int(world.clock.time() + days * 24 * HOUR_S) if days else 0
-
-    world.invoke("stories")
-
-    assert days_left(world) == reported
-
-
-@pytest.mark.parametrize(("stated", "reported"), [("", [0]), ("Never", []), ("2026/5/25", [9])])
-def test_if_meta_hides_the_expiry_the_stated_one_counts_and_none_raises_the_alarm(
-    world, agency, stated, reported
-):
-    file = json.dumps(json.loads(agency.meta.credentials()) | {"expires_on": stated}).encode()
-    MetaCredential.parse(file, agency.meta.url).store(agency.runtime.vault)
-    agency.meta.faults["/debug_token"] = GraphError(100, "You must provide an app access token")
-
-    assert world.invoke("stories")["failed_accounts"] == []
-
-    assert days_left(world) == reported
-
-
-def test_an_unreadable_expiry_fails_no_run(world, agency):
-    agency.meta.faults["/debug_token"] = GraphError(2, "Service temporarily unavailable")
-
-    assert world.invoke("stories")["stories"] == 2 and world.telemetry.total("StoryRunSucceeded")
-    assert days_left(world) == []
-
-
 def test_a_stack_without_meta_stays_quiet(world):
     assert world.invoke("stories")["accounts"] == 0
     assert world.telemetry.total("StoryRunSucceeded") == 1 and not world.telemetry.total(
         "StoryFailures"
     )
-
-
-def test_the_archive_is_paged_without_losing_a_reading_or_a_run(world, agency, cafe, story):
-    stories = [story, *(agency.meta.add_media(agency.meta.nodes[CAFE], "STORY") for _ in range(3))]
-    for _ in range(20):
-        for each in stories:
-            each.viewers += 1
-        world.invoke("stories")
-        world.clock.sleep(HOUR_S)
-
-    pages = cafe.pages("instagram_stories", account_id=CAFE)
-
-    readings = [
-        (s["story_id"], r["read_at"]) for p in pages for s in p["stories"] for r in s["readings"]
-    ]
-    assert len(readings) == len(set(readings)) == 80
-    assert sum(len(page["runs"]) for page in pages) == 20
-    assert len(pages) > 1 and max(len(page.text.encode()) for page in pages) <= PAGE_BYTES
-    latest = archive(cafe, readings="latest")["stories"]
-    assert [r["read_at"] for s in latest for r in s["readings"]] == [readings[0][1]] * 4
-    assert len(archive(cafe, since="2026-05-14", until="2026-05-14")["runs"]) == 4
-    assert archive(cafe, since="2026-05-15")["stories"] == []
 
 
 def test_recorded_stories_are_archived_value_for_value(world, agency, cafe, recorded):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable
+from functools import cache
 from typing import Any, TypeVar
 
 import mcp_types as types
@@ -47,14 +48,13 @@ class Endpoint:
         self._archive = Archive(runtime)
         self._sources = Connections(runtime, runtime.threads(_CALLS_AT_ONCE))
         self._credentials_edition = 0
-        self._listed = {name: _described(name) for name in TOOLS}
         self._server: Server[Any] = Server(
             "sekisho",
             version="1",
             title="Sekisho insights",
             instructions=f"Instagram, Meta Ads and GA4. Begin with list_accounts. {RAW_VALUES}",
-            get_tool_input_schema=self._input_schema,
-            on_list_tools=_always(types.ListToolsResult(tools=list(self._listed.values()))),
+            get_tool_input_schema=_input_schema,
+            on_list_tools=_list_tools,
             on_call_tool=self._call_tool,
             # Clients and the conformance suite ask for these whatever a server declares.
             on_list_prompts=_always(types.ListPromptsResult(prompts=[])),
@@ -70,17 +70,15 @@ class Endpoint:
         except Unavailable as error:
             self._runtime.telemetry.warning("grants are unreadable", cause=str(error))
             self._runtime.telemetry.count("McpFaults")
-            return _plain(503, "Access cannot be checked just now. Try again shortly.")
+            return _http_error(503, "Access cannot be checked just now. Try again shortly.")
         if not tenant:
-            return _plain(404, "Not Found")  # a 401 would start Claude on OAuth
+            return _http_error(404, "Not Found")  # a 401 would start Claude on OAuth
         if edition != self._credentials_edition:
             self._sources = Connections(self._runtime, self._sources.pool)
             self._credentials_edition = edition
+        # It goes where Lambda's context would, and reaches `_call_tool` as `aws.context`.
         call: Any = Call(tenant, self._sources, self._archive, deadline.sooner_by(_TO_REPLY_S))
-        context = event["requestContext"]
-        # Mangum logs the path, and the path is the secret.
-        keyless = event | {"requestContext": context | {"http": context["http"] | {"path": "/"}}}
-        reply = Mangum(self._serve, lifespan="off")(keyless, call)
+        reply = Mangum(self._serve, lifespan="off")(_without_path(event), call)
         reply.setdefault("headers", {})["cache-control"] = "no-store"
         return reply
 
@@ -94,9 +92,6 @@ class Endpoint:
         )
         async with manager.run():
             await manager.handle_request(scope, receive, send)
-
-    def _input_schema(self, name: str) -> dict[str, Any] | None:
-        return self._listed[name].input_schema if name in self._listed else None
 
     async def _call_tool(
         self, context: ServerRequestContext[Any, Any], asked: types.CallToolRequestParams
@@ -126,6 +121,16 @@ def _always(result: Result) -> Callable[[object, object], Awaitable[Result]]:
     return handle
 
 
+async def _list_tools(_context: object, _parameters: object) -> types.ListToolsResult:
+    return types.ListToolsResult(tools=[_described(name) for name in TOOLS])
+
+
+def _input_schema(name: str) -> dict[str, Any] | None:
+    """Without this the SDK would list every tool to check the headers of one call."""
+    return _described(name).input_schema if name in TOOLS else None
+
+
+@cache
 def _described(name: str) -> types.Tool:
     tool = TOOLS[name]
     return types.Tool(
@@ -142,11 +147,17 @@ def _key(event: Event) -> str:
     if not (path := _PATH.fullmatch(event.get("rawPath", ""))):
         return ""
     scheme, _, token = event.get("headers", {}).get("authorization", "").partition(" ")
-    borne = URL_KEY.search(token) if scheme.lower() == "bearer" else None
-    return path[1] or (borne[0] if borne else "")
+    bearer = URL_KEY.search(token) if scheme.lower() == "bearer" else None
+    return path[1] or (bearer[0] if bearer else "")
 
 
-def _plain(status: int, message: str) -> dict[str, Any]:
+def _without_path(event: Event) -> Event:
+    """Mangum logs the path, and the path is the secret."""
+    context = event["requestContext"]
+    return event | {"requestContext": context | {"http": context["http"] | {"path": "/"}}}
+
+
+def _http_error(status: int, message: str) -> dict[str, Any]:
     return {
         "statusCode": status,
         "headers": {"content-type": "application/json", "cache-control": "no-store"},

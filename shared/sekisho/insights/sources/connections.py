@@ -9,13 +9,14 @@ from sekisho.core.runtime import Runtime
 from sekisho.insights.scopes import Scope, Source
 from sekisho.insights.sources import instagram, meta_ads
 from sekisho.insights.sources.credentials import GoogleCredential, MetaCredential
-from sekisho.insights.sources.exchange import Failure, Json, SourceError
+from sekisho.insights.sources.exchange import Exchange, Failure, Json, SourceError
 from sekisho.insights.sources.ga4 import AccessToken, Analytics
 from sekisho.insights.sources.graph import Graph
 
 _LOOK_UP_S = 3  # a name or a time zone must not hold up the values
 _PROFILE_KEPT_S = 3600
 _FAILURE_KEPT_S = 30
+_METADATA_KEPT_S = 300
 _MOST_MEDIA_KEPT = 50_000
 
 
@@ -28,6 +29,7 @@ class Connections:
         self._google_token = AccessToken()
         self._profiles: dict[Scope, tuple[float, Json | Failure]] = {}
         self._product_types: dict[tuple[str, str], str] = {}
+        self._last_metadata: dict[str, tuple[float, Exchange]] = {}
 
     def graph(self, deadline: Deadline) -> Graph:
         credential = MetaCredential.load(self._runtime.vault)
@@ -58,6 +60,17 @@ class Connections:
             if known is not None and len(self._product_types) < _MOST_MEDIA_KEPT:
                 self._product_types[account, media] = known
         return known
+
+    def ga4_metadata(self, property_id: str, deadline: Deadline, *, reuse: bool) -> Exchange:
+        """Google sends the whole list at once, so later pages `reuse` what the first one got."""
+        now = self._runtime.clock.time()
+        kept_until, known = self._last_metadata.get(property_id, (0, None))
+        if reuse and known and now < kept_until:
+            return known
+        fetched = self.analytics(deadline).metadata(property_id)
+        if not fetched.failure:
+            self._last_metadata = {property_id: (now + _METADATA_KEPT_S, fetched)}
+        return fetched
 
     def _look_up(self, scope: Scope, deadline: Deadline) -> Json | Failure:
         clock = self._runtime.clock

@@ -60,7 +60,12 @@ def _plain_schema(schema: Json) -> None:
 
 
 class Arguments(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, json_schema_extra=_plain_schema)
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        json_schema_extra=_plain_schema,
+        defer_build=True,  # a cold start builds only the tool that it was started for
+    )
 
     @classmethod
     def parse(cls, given: Json) -> Self:

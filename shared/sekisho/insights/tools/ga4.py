@@ -10,7 +10,6 @@ from pydantic import Field
 from sekisho.core.calendar import parse_day
 from sekisho.insights.scopes import Scope, Source, tidy
 from sekisho.insights.sources.exchange import Exchange, Failure, Json, objects
-from sekisho.insights.sources.ga4 import Analytics
 from sekisho.insights.sources.sifting import Sifted, sift
 from sekisho.insights.tools.arguments import COMMAS, Paged, Property, parsed_by
 from sekisho.insights.tools.calls import Call, Page, Tool, time_zone
@@ -71,8 +70,7 @@ def _report(call: Call, given: Report) -> Page:
         "limit": str(min(given.limit, _MOST_ROWS)),
         "offset": offset and str(offset),
     }
-    analytics = call.sources.analytics(call.deadline)
-    table, columns, refusals = _table(call, analytics, given, "runReport", options)
+    table, columns, refusals = _table(call, given, "runReport", options)
     if table.failure:
         return Page.of(time_zone(table.failure, "timeZone"), [table, *refusals])
     page, count = fitted(table, "rows", call.room, beside=refusals)
@@ -86,8 +84,8 @@ def _realtime(call: Call, given: Realtime) -> Page:
     skip = call.place.get("skip", 0)
     minutes = {"startMinutesAgo": given.start_minutes_ago, "endMinutesAgo": given.end_minutes_ago}
     options = {"minuteRanges": [minutes], "limit": str(skip + min(given.limit, _MOST_ROWS))}
-    analytics, profile = _with_profile(call, given.property_id)
-    table, columns, refusals = _table(call, analytics, given, "runRealtimeReport", options)
+    profile = _profile(call, given.property_id)
+    table, columns, refusals = _table(call, given, "runRealtimeReport", options)
     rest = None
     if not table.failure:
         total = int(table.body.get("rowCount", len(objects(table.body, "rows"))))
@@ -97,18 +95,18 @@ def _realtime(call: Call, given: Realtime) -> Page:
 
 
 def _metadata(call: Call, given: Metadata) -> Page:
-    analytics, profile = _with_profile(call, given.property_id)
-    whole = analytics.metadata(given.property_id)
+    skip = call.place.get("skip", 0)
+    profile = _profile(call, given.property_id)
+    whole = call.sources.ga4_metadata(given.property_id, call.deadline, reuse=skip > 0)
     zone = time_zone(profile(), "timeZone")
     if whole.failure:
         return Page.of(zone, [whole])
     wanted = (given.contains or "").casefold()
-    skip = call.place.get("skip", 0)
     entries = [
         (member, entry)
         for member in _LISTS
         for entry in objects(whole.body, member)
-        if wanted in f"{entry.get('apiName')} {entry.get('uiName')}".casefold()
+        if not wanted or wanted in f"{entry.get('apiName')} {entry.get('uiName')}".casefold()
     ][skip:]
     count = how_many_fit((entry for _, entry in entries), call.room)
     lists = {
@@ -120,7 +118,9 @@ def _metadata(call: Call, given: Metadata) -> Page:
     return Page.of(zone, [replace(whole, outcome=whole.body | lists)], rest)
 
 
-def _table(call: Call, analytics: Analytics, given: _Table, method: str, options: Json) -> Sifted:
+def _table(call: Call, given: _Table, method: str, options: Json) -> Sifted:
+    analytics = call.sources.analytics(call.deadline)
+
     def send(metrics: list[str], more: Json) -> Exchange:
         body = {
             "dimensions": [{"name": name} for name in given.dimensions],
@@ -138,10 +138,10 @@ def _table(call: Call, analytics: Analytics, given: _Table, method: str, options
     return sift(ask, probe, call.place.get("columns", given.metrics), call.sources.pool)
 
 
-def _with_profile(call: Call, property_id: str) -> tuple[Analytics, Callable[[], Json | Failure]]:
-    analytics = call.sources.analytics(call.deadline)
-    analytics.sign_in()  # or the look-up and the report would each do it
-    return analytics, call.sources.profile(Scope(Source.GA4, property_id), call.deadline)
+def _profile(call: Call, property_id: str) -> Callable[[], Json | Failure]:
+    """Signs in first, or the look-up and the request beside it would each do so."""
+    call.sources.analytics(call.deadline).sign_in()
+    return call.sources.profile(Scope(Source.GA4, property_id), call.deadline)
 
 
 REPORT = Tool(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
+from itertools import chain, islice
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -24,22 +25,14 @@ class Stories(DayRange):
 
 
 def _stories(call: Call, given: Stories) -> Page:
-    check_order(given.since, given.until)
-    low = stamp(DAYS.midnight(given.since)) if given.since else FIRST
-    high = stamp(DAYS.midnight(given.until + timedelta(days=1))) if given.until else LAST
-    place = call.place or {"runs": high, "stories": high}
-    room = call.room
-    runs: list[Record] = []
-    records: list[Record] = []
-    next_run = next_story = None
-    if place["runs"]:
-        found = call.archive.runs(given.account_id, low, place["runs"])
-        runs, next_run = _take(found, room // 5 if place["stories"] else room, at_least=1)
-        room -= sum(size(run.shown) for run in runs)
-    if place["stories"]:
-        found = call.archive.stories(given.account_id, low, place["stories"])
-        wanted = found if given.readings == "all" else _latest(found)
-        records, next_story = _take(wanted, room, at_least=0 if runs else 1)
+    every_run, every_story = _remaining(call, given)
+    # The two queries wait together, though the stories get only the room that the runs leave.
+    room_for_runs = call.room // 5 if call.place.get("stories", True) else call.room
+    taking_runs = call.sources.pool.submit(_take, every_run, room_for_runs, at_least=1)
+    newest = list(islice(every_story, 1))
+    runs, next_run = taking_runs.result()
+    room = call.room - sum(size(run.shown) for run in runs)
+    records, next_story = _take(chain(newest, every_story), room, at_least=0 if runs else 1)
     content = {
         **PACIFIC,
         "request": given.model_dump(mode="json", exclude_none=True),
@@ -48,6 +41,20 @@ def _stories(call: Call, given: Stories) -> Page:
     }
     rest = {"runs": next_run, "stories": next_story}
     return Page(content, rest if next_run or next_story else None)
+
+
+def _remaining(call: Call, given: Stories) -> tuple[Iterator[Record], Iterator[Record]]:
+    """The runs and the stories that no earlier page has shown. A list that ended has no place."""
+    check_order(given.since, given.until)
+    low = stamp(DAYS.midnight(given.since)) if given.since else FIRST
+    high = stamp(DAYS.midnight(given.until + timedelta(days=1))) if given.until else LAST
+    runs = stories = iter(list[Record]())
+    if place := call.place.get("runs", high):
+        runs = call.archive.runs(given.account_id, low, place)
+    if place := call.place.get("stories", high):
+        latest_only = given.readings == "latest"
+        stories = call.archive.stories(given.account_id, low, place, latest_only=latest_only)
+    return runs, stories
 
 
 def _take(records: Iterator[Record], room: int, at_least: int) -> tuple[list[Record], str | None]:
@@ -60,15 +67,8 @@ def _take(records: Iterator[Record], room: int, at_least: int) -> tuple[list[Rec
     return taken, None
 
 
-def _latest(records: Iterator[Record]) -> Iterator[Record]:
-    last_kind = ""
-    for record in records:
-        if not record.kind == last_kind == "reading":
-            yield record
-        last_kind = record.kind
-
-
 def _nested(records: list[Record]) -> list[Json]:
+    """Each story with its readings inside it."""
     stories: list[Json] = []
     for record in records:
         if record.kind == "story":
@@ -86,9 +86,10 @@ STORIES = Tool(
     "instagram_stories",
     "Instagram story archive",
     "An account's archived stories, newest first: their fields, the readings of their insights and "
-    "links to their files, good for up to an hour. A story marked continued goes on from the last "
-    "page. `runs` has each attempt to collect them: where runs are failed, unfinished or absent, "
-    "stories may be missing, so say so. Meta gives 0 replies for stories made in Japan or Europe.",
+    "links to their files, good for up to an hour. Without dates it pages through the whole "
+    "archive. A story marked continued goes on from the last page. `runs` has each attempt to "
+    "collect them: where runs are failed, unfinished or absent, stories may be missing, so say so. "
+    "Meta gives 0 replies for stories made in Japan or Europe.",
     Stories,
     Source.INSTAGRAM,
     _stories,
