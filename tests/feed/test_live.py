@@ -3,17 +3,22 @@
 import json
 import subprocess
 import sys
+import tomllib
+from itertools import takewhile
+from urllib.request import Request, urlopen
 
 import pytest
 
+from sekisho.feed.partner import Partner
 from sekisho.feed.queues import Queues
 from sekisho.feed.status import find_tasks
 from sekisho.feed.task import TaskRef
 from sekisho.ledger.parties import Parties
+from sekisho.sandbox.deploy import PROJECT
 from sekisho.sandbox.samples.gateways import SAMPLE_TOKEN, Mishap, SampleGateway
 from sekisho.sandbox.samples.provider import SampleProvider
 from sekisho.sandbox.serving import serve
-from tests.support.feed import offer
+from tests.support.feed import offer, settings
 from tests.support.waiting import eventually
 
 
@@ -81,3 +86,17 @@ def test_check_needs_no_stack_and_fails_on_a_mistake(sekisho, tmp_path):
 )
 def test_a_mistyped_name_or_address_is_an_error(sandbox, sekisho, command, status, cause):
     assert cause in sekisho("feed", *command.split(), on=sandbox, status=status).stderr
+
+
+def test_the_sample_platform_answers_at_the_address_that_it_prints():
+    script = [sys.executable, PROJECT / "examples/partners/sample_platform.py"]
+    with subprocess.Popen(script, stdout=subprocess.PIPE, text=True) as platform:
+        try:
+            printed = tomllib.loads("".join(takewhile(str.strip, platform.stdout)))
+            model = Partner.model_validate(settings(**printed)).models["chatgpt"]
+            body = json.dumps({"model": model.model, "input": "Tea?"}).encode()
+            headers = {"Authorization": f"Bearer {model.api_key}"}
+            with urlopen(Request(model.route.url("/responses"), body, headers)) as reply:
+                assert b"sample answer" in reply.read()
+        finally:
+            platform.terminate()
