@@ -1,9 +1,15 @@
 """The `sekisho` command. Its libraries are extras, to keep them out of the Lambda layer."""
 
+import atexit
+import gc
 import sys
 
 
 def main() -> None:
+    # At its defaults the collector takes a quarter of a command's time and frees almost nothing:
+    # it scans the imports and each page of items again and again, and everything once more at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         from sekisho.cli.main import run
 
