@@ -15,7 +15,7 @@ class Bucket:
         call(self._client, "put_object", Bucket=self.name, Key=key, Body=body, **headers)
 
     def get(self, key: str) -> bytes | None:
-        """None if there is no such object, which S3 admits only to a role with ListBucket."""
+        """None if there is no such object. Without ListBucket, S3 reports that as a denial."""
         try:
             with aws_errors():
                 body: bytes = self._client.get_object(Bucket=self.name, Key=key)["Body"].read()

@@ -15,7 +15,7 @@ class Clock:
         time.sleep(max(seconds, 0))
 
     def jitter(self, seconds: float) -> float:
-        """Between half of `seconds` and all of it, so that rivals do not retry in step."""
+        """Between half of `seconds` and all of it, so that callers do not retry in step."""
         return random.uniform(seconds / 2, seconds)
 
     def now(self) -> datetime:

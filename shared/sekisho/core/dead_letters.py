@@ -43,18 +43,25 @@ class DeadLetters:
         queue = self._queue(name)
         waiting, moved = queue.depth(), 0
         while moved < waiting and (batch := queue.receive(waiting - moved, wait_s=1)):
-            for message in batch:
-                source = self._by_queue_name.get(
-                    message.attributes.get(_SOURCE, "").rpartition(":")[2]
-                )
-                if not source:
-                    raise Conflict(f"message {message.id} came from no queue of this stack")
-                source.send([Raw(message.body)], group=message.attributes.get("MessageGroupId", ""))
+            for (source, group), bodies in self._by_source(batch).items():
+                source.send(bodies, group=group)
             queue.delete(batch)
             moved += len(batch)
         return moved
 
+    def _by_source(self, batch: list[Received]) -> dict[tuple[Queue, str], list[Raw]]:
+        """The bodies, under the queue and the message group that each came from."""
+        bodies: dict[tuple[Queue, str], list[Raw]] = {}
+        for message in batch:
+            source_name = message.attributes.get(_SOURCE, "").rpartition(":")[2]
+            if not (source := self._by_queue_name.get(source_name)):
+                raise Conflict(f"message {message.id} came from no queue of this stack")
+            group = message.attributes.get("MessageGroupId", "")
+            bodies.setdefault((source, group), []).append(Raw(message.body))
+        return bodies
+
     def _queue(self, name: str) -> Queue:
-        if not (queue := self._queues.get(name.strip().lower())):
+        """An alarm's name has the suffix, so that is accepted too."""
+        if not (queue := self._queues.get(name.strip().lower().removesuffix(_SUFFIX.lower()))):
             raise NotFound(f"there is no queue {name!r}; the queues are {', '.join(self._queues)}")
         return queue

@@ -30,5 +30,5 @@ def entry_point(connect: Callable[[Runtime], Handler]) -> Callable[[Event, "Lamb
 
     if "AWS_LAMBDA_RUNTIME_API" in os.environ:
         connected()  # during Lambda's init phase, the only time an extension can register
-        gc.freeze()  # what is loaded by now lives for good, so no request should wait to scan it
+        gc.freeze()  # all that is loaded by now stays, so the collector need never scan it again
     return handler

@@ -10,7 +10,7 @@ from sekisho.core.runtime import Runtime
 from sekisho.core.writes import Put
 
 _JOBS = "jobs"
-_TO_RECORD_S = 3
+_KEPT_FOR_THE_HEARTBEAT_S = 3
 
 
 def scheduled(runtime: Runtime, job: str, run: Callable[[Deadline], Mapping[str, Any]]) -> Handler:
@@ -18,7 +18,7 @@ def scheduled(runtime: Runtime, job: str, run: Callable[[Deadline], Mapping[str,
     table = runtime.table("JOBS_TABLE")
 
     def handle(_event: Event, deadline: Deadline) -> dict[str, Any]:
-        summary = dict(run(deadline.sooner_by(_TO_RECORD_S)))
+        summary = dict(run(deadline.sooner_by(_KEPT_FOR_THE_HEARTBEAT_S)))
         table.write(Put(Key(_JOBS, job), {"succeeded_at": stamp(runtime.clock.now())}))
         runtime.telemetry.count("Heartbeat", Job=job)
         runtime.telemetry.info("job finished", job=job, summary=summary)

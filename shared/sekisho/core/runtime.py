@@ -60,5 +60,5 @@ class Runtime:
         name = self.settings.text("BILLING_TIME_ZONE")
         try:
             return Calendar(ZoneInfo(name))
-        except ZoneInfoNotFoundError:
+        except (ZoneInfoNotFoundError, IsADirectoryError):  # America/Argentina is a folder
             raise Unavailable(f"BillingTimeZone {name} is not a zone such as Asia/Tokyo") from None

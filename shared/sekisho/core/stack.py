@@ -2,9 +2,12 @@
 
 import json
 import os
+import shlex
+import socket
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import botocore.session
 from botocore.config import Config
@@ -29,23 +32,39 @@ class Stack:
 
     @classmethod
     def local(cls, directory: Path) -> "Stack":
+        """A sandbox that was killed leaves its file behind, so its emulator must answer too."""
         try:
             described = json.loads((directory / LOCAL_FILE).read_text())
-        except (FileNotFoundError, NotADirectoryError):
-            hint = f"start one with `sekisho up --dir {directory}`"
+            endpoint = urlsplit(described["aws_endpoint_url"])
+            socket.create_connection((endpoint.hostname, endpoint.port), timeout=5).close()
+        except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError):
+            hint = f"start one with `sekisho up --dir {shlex.quote(str(directory))}`"
             raise NotFound(f"no sandbox is running in {directory}; {hint}") from None
-        return cls(
-            described["stack_name"], local_clients(described["aws_endpoint_url"]), is_local=True
-        )
+        except (OSError, ValueError, KeyError) as error:
+            raise Unavailable(f"cannot use {directory / LOCAL_FILE}: {error!r}") from None
+        return cls(described["stack_name"], local_clients(endpoint.geturl()), is_local=True)
 
     @cached_property
     def description(self) -> dict[str, Any]:
-        reply = call(self.aws("cloudformation"), "describe_stacks", StackName=self.name)
-        return dict(reply["Stacks"][0])
+        client = self.aws("cloudformation")
+        try:
+            return dict(call(client, "describe_stacks", StackName=self.name)["Stacks"][0])
+        except AwsError as error:
+            if error.code == "ValidationError" and "does not exist" in str(error):
+                region = client.meta.region_name
+                raise NotFound(f"there is no stack {self.name} in {region}") from None
+            raise
 
     @property
     def outputs(self) -> dict[str, str]:
-        return {each["OutputKey"]: each["OutputValue"] for each in self.description["Outputs"]}
+        listed = self.description.get("Outputs", [])
+        outputs = {each["OutputKey"]: each["OutputValue"] for each in listed}
+        if "Jobs" not in outputs:
+            raise Unavailable(
+                f"the stack {self.name} is {self.description['StackStatus']} and has none of"
+                " Sekisho's outputs; check its name, or run `sekisho doctor`"
+            )
+        return outputs
 
     @property
     def parameters(self) -> dict[str, str]:
@@ -90,9 +109,10 @@ class Stack:
             name = self.function_name(function)
             return dict(call(self.aws("lambda"), "get_function_configuration", FunctionName=name))
         except AwsError as error:
-            if error.code == "ResourceNotFoundException":
-                raise NotFound(f"the stack {self.name} has no function {function}") from None
-            raise
+            if error.code != "ResourceNotFoundException":
+                raise
+        status = self.description["StackStatus"]  # raises if it is the stack that is missing
+        raise NotFound(f"the stack {self.name} is {status} and has no function {function}")
 
     def runtime(self, function: str) -> Runtime:
         """That function's settings, with the operator's own credentials."""

@@ -13,8 +13,8 @@ from sekisho.core.writes import Delete, Put, Update, Write
 MAX_TRANSACTION_WRITES = 100
 _MAX_BATCH_READS = 100
 _ATTEMPTS = 10
-_PASSING_REASONS = {
-    "None",
+_RETRYABLE_REASONS = {
+    "None",  # DynamoDB's word for a write that was not the cause
     "TransactionConflict",
     "ThrottlingError",
     "ProvisionedThroughputExceeded",
@@ -95,9 +95,9 @@ class Table:
         own first write. Store a token with the write and look for it in the returned item.
         """
         operation = f"{type(write).__name__.lower()}_item"
-        request = write.request() | (
-            {"ReturnValues": "ALL_NEW"} if isinstance(write, Update) else {}
-        )
+        request = write.request()
+        if isinstance(write, Update):
+            request["ReturnValues"] = "ALL_NEW"
         for _ in self._attempts():
             try:
                 return Written(True, _item(self._call(operation, **request), "Attributes"))
@@ -123,14 +123,9 @@ class Table:
                 return {}
             except AwsError as error:
                 reasons = error.reply.get("CancellationReasons", [])
-                refusals = {
-                    place: _item(reason, "Item")
-                    for place, reason in enumerate(reasons)
-                    if reason["Code"] == "ConditionalCheckFailed"
-                }
-                if refusals:
+                if refusals := _refusals(reasons):
                     return refusals
-                if not reasons or any(reason["Code"] not in _PASSING_REASONS for reason in reasons):
+                if not reasons or {reason["Code"] for reason in reasons} - _RETRYABLE_REASONS:
                     raise
         raise self._contended()
 
@@ -162,6 +157,14 @@ def _projection(paths: Sequence[str]) -> dict[str, Any]:
         "ExpressionAttributeNames": {
             f"#{name}": name for path in paths for name in path.split(".")
         },
+    }
+
+
+def _refusals(reasons: list[dict[str, Any]]) -> dict[int, Item | None]:
+    return {
+        place: _item(reason, "Item")
+        for place, reason in enumerate(reasons)
+        if reason["Code"] == "ConditionalCheckFailed"
     }
 
 
