@@ -38,14 +38,18 @@ def processes_of(endpoint_url):
     return [environment for environment in found if mark in environment]
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def undo_nohup():
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_up_ignores_the_users_credentials_and_leaves_no_process(
     tmp_path, sekisho, monkeypatch, ending
 ):
     for name, value in REAL_LOOKING.items():
         monkeypatch.setenv(name, value)
     command = [sys.executable, "-m", "sekisho", "up", "--dir", tmp_path]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as up:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, preexec_fn=undo_nohup) as up:
         try:
             eventually((tmp_path / "stack.json").exists)
             stack = json.loads((tmp_path / "stack.json").read_text())
@@ -59,6 +63,30 @@ def test_up_ignores_the_users_credentials_and_leaves_no_process(
     eventually(lambda: not processes_of(stack["aws_endpoint_url"]), timeout_s=10)
     if ending != signal.SIGKILL:
         assert (up.returncode, (tmp_path / "stack.json").exists()) == (0, False)
+    assert "no sandbox is running" in sekisho("audit", "--local", tmp_path, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("setting", "status", "named"),
+    [
+        ("Tax=10", 2, "a NAME among"),
+        ("taxpercent=10%", 2, "sekisho: Parameter 'TaxPercent' must"),
+        ("BillingTimeZone=Asia/Tokio", 1, "Asia/Tokio is not a zone"),
+        ("BillingTimeZone=America/Argentina", 1, "America/Argentina is not a zone"),
+    ],
+)
+def test_up_refuses_a_mistaken_setting(tmp_path, sekisho, setting, status, named):
+    assert named in sekisho("up", "--dir", tmp_path, "--set", setting, status=status).stderr
+
+
+def test_up_refuses_a_file_as_its_folder(tmp_path, sekisho):
+    (tmp_path / "file").touch()
+    assert "as a folder" in sekisho("up", "--dir", tmp_path / "file", status=2).stderr
+
+
+def test_the_demo_refuses_a_mistaken_url_before_it_starts(sekisho):
+    refused = sekisho("demo", "--origin", "news.example", status=2)
+    assert (refused.stdout, "--origin takes a URL" in refused.stderr) == ("", True)
 
 
 def test_a_second_sandbox_in_the_same_folder_is_refused(sandbox, sekisho):

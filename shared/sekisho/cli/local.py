@@ -28,9 +28,9 @@ Settings = Annotated[
 
 @app.command()
 def up(
-    directory: Annotated[Path, typer.Option("--dir", help="Where to write stack.json.")] = Path(
-        ".sandbox"
-    ),
+    directory: Annotated[
+        Path, typer.Option("--dir", metavar="DIR", help="Where to write stack.json and the log.")
+    ] = Path(".sandbox"),
     settings: Settings = None,
     as_json: Json = False,
 ) -> None:
@@ -48,10 +48,13 @@ def demo(
         bool, typer.Option("--keep", help="Stay up afterwards, to look around.")
     ] = False,
     provider_url: Annotated[
-        str | None, typer.Option(help="An OpenAI-compatible server, in place of the sample.")
+        str | None,
+        typer.Option(metavar="URL", help="An OpenAI-compatible server, in place of the sample."),
     ] = None,
-    model: Annotated[str | None, typer.Option(help="That server's model.")] = None,
-    origin: Annotated[str | None, typer.Option(help="A site, in place of the sample.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="That server's model.")] = None,
+    origin: Annotated[
+        str | None, typer.Option(metavar="URL", help="A page of a site, in place of the sample.")
+    ] = None,
 ) -> None:
     """Run every service in a sandbox with samples, and show what happened.
 
@@ -63,9 +66,7 @@ def demo(
     from sekisho.sandbox.demo.stage import Choices, Stage
     from sekisho.sandbox.running import sandbox
 
-    if bool(provider_url) != bool(model):
-        raise Invalid("--provider-url and --model go together")
-    choices = Choices(provider_url, model, os.environ.get("SEKISHO_PROVIDER_KEY"), origin)
+    choices = Choices(keep, provider_url, model, os.environ.get("SEKISHO_PROVIDER_KEY"), origin)
     _interrupt_on_signals()
     with ExitStack() as parts:
         folder = Path(parts.enter_context(TemporaryDirectory(prefix="sekisho-demo-")))
@@ -74,17 +75,23 @@ def demo(
         stage = Stage(running, choices, Console(highlight=False), parts)
         for scene in (feed, crawl, insights, books):
             scene.play(stage)
-        if keep:
-            typer.echo()
-            with suppress(KeyboardInterrupt):
-                _stay_up(running, as_json=False)
+        typer.echo()
+        if not keep:
+            typer.echo("The sandbox now stops. Add --keep to look around in it.")
+            return
+        with suppress(KeyboardInterrupt):
+            _stay_up(running, as_json=False)
 
 
 def _stay_up(running: "Sandbox", *, as_json: bool) -> None:
     described = running.described()
     folder = shlex.quote(str(running.directory.resolve()))
     lines = [f"{name:17}{value}" for name, value in described.items()]
-    lines += ["", f"Ready; Ctrl-C stops it. In another shell: export SEKISHO_LOCAL={folder}"]
+    lines += [
+        "",
+        "Open api_url in a browser for the dashboard, and sign in with the token.",
+        f"Ready; Ctrl-C stops it. In another shell: export SEKISHO_LOCAL={folder}",
+    ]
     show(described, "\n".join(lines), as_json=as_json)
     threading.Event().wait()
 
@@ -93,6 +100,8 @@ def _interrupt_on_signals() -> None:
     # SIGINT is set too, because a shell starts its background jobs with it ignored.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # a closed terminal, unless under nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
 
 
 def _parameters(settings: list[str]) -> dict[str, str]:

@@ -12,7 +12,7 @@ app = typer.Typer(
     help="An AI answer feed, a pay-per-crawl gateway and a marketing-data MCP server.",
     no_args_is_help=True,
     add_completion=False,
-    context_settings={"max_content_width": 100, "terminal_width": 100},
+    context_settings={"help_option_names": ["-h", "--help"], "terminal_width": 100},
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
@@ -22,8 +22,6 @@ app.add_typer(books.app)
 app.add_typer(feed.app, name="feed", help="Partners and their tasks.")
 app.add_typer(insights.app, name="insights", help="Data sources, tenants and grants.")
 app.add_typer(dead_letters.app, name="dead-letters", help="Messages that failed too often.")
-
-_SHARED_OPTIONS = {"--local": 2, "--stack": 2, "--json": 1}
 
 
 def run(arguments: list[str]) -> None:
@@ -36,9 +34,8 @@ def run(arguments: list[str]) -> None:
 
 def _options_last(arguments: list[str]) -> list[str]:
     """Lets `sekisho --local D audit` mean `sekisho audit --local D`."""
-    start = 0
-    while (
-        start < len(arguments) and (name := arguments[start].partition("=")[0]) in _SHARED_OPTIONS
-    ):
-        start += _SHARED_OPTIONS[name] if name == arguments[start] else 1
-    return arguments[start:] + arguments[:start]
+    end = 0
+    while end < len(arguments) and arguments[end].startswith(("--local", "--stack", "--json")):
+        end += 2 if arguments[end] in ("--local", "--stack") else 1
+    options, command = arguments[:end], arguments[end:]
+    return command + options if command else []

@@ -13,9 +13,9 @@ from typing import Any
 from samtranslator.yaml_helper import yaml_parse
 
 import sekisho
-from sekisho.core.aws import Clients, call, paged
+from sekisho.core.aws import AwsError, Clients, call, paged
 from sekisho.core.bucket import Bucket
-from sekisho.core.errors import Unavailable
+from sekisho.core.errors import Invalid, Unavailable
 
 _PACKAGE = Path(sekisho.__file__).parent
 _SHIPPED = _PACKAGE / "_stack"
@@ -35,21 +35,26 @@ def deploy(aws: Clients, stack_name: str, parameters: Mapping[str, str]) -> None
     region = {"LocationConstraint": aws("s3").meta.region_name}
     call(aws("s3"), "create_bucket", Bucket=bucket.name, CreateBucketConfiguration=region)
     bucket.put("template.json", json.dumps(_packaged(bucket)).encode())
-    call(
-        aws("cloudformation"),
-        "create_stack",
-        StackName=stack_name,
-        TemplateURL=f"{aws('s3').meta.endpoint_url}/{bucket.name}/template.json",
-        Parameters=[
-            {"ParameterKey": key, "ParameterValue": value} for key, value in parameters.items()
-        ],
-        Capabilities=["CAPABILITY_IAM", "CAPABILITY_AUTO_EXPAND"],
-    )
+    try:
+        call(
+            aws("cloudformation"),
+            "create_stack",
+            StackName=stack_name,
+            TemplateURL=f"{aws('s3').meta.endpoint_url}/{bucket.name}/template.json",
+            Parameters=[
+                {"ParameterKey": key, "ParameterValue": value} for key, value in parameters.items()
+            ],
+            Capabilities=["CAPABILITY_IAM", "CAPABILITY_AUTO_EXPAND"],
+        )
+    except AwsError as error:
+        if error.code == "ValidationError":
+            raise Invalid(error.reply["Error"]["Message"]) from None
+        raise
     _wait_until_created(aws, stack_name)
 
 
 def _packaged(bucket: Bucket) -> dict[str, Any]:
-    """Functions run on this interpreter, which has all that the layer would: it is left empty."""
+    """The layer is left empty: functions run on this interpreter, which has its packages."""
     template = deepcopy(read_template())
     for name, resource in template["Resources"].items():
         properties = resource.get("Properties", {})

@@ -6,8 +6,10 @@ from sekisho.core.messages import Reply, Request
 from sekisho.core.network import guarded_pool
 from sekisho.core.outbound import HttpError, Outbound
 
+_NOT_PASSED_ON = ("host", "connection", "expect", "transfer-encoding")
 _TIMEOUT_S = 35  # past API Gateway's own 30 s
-_AT_ONCE, _LONGEST_STANDSTILL_S = 8, 5
+_AT_ONCE = 8  # the emulator starts a process for each concurrent call
+_LONGEST_STANDSTILL_S = 5
 
 
 class Gateway:
@@ -19,8 +21,7 @@ class Gateway:
         self._http = Outbound(guarded_pool(allow_loopback=True))
 
     def __call__(self, request: Request) -> Reply:
-        own = ("host", "connection", "expect", "transfer-encoding")
-        headers = [(name, value) for name, value in request.headers if name.lower() not in own]
+        headers = [pair for pair in request.headers if pair[0].lower() not in _NOT_PASSED_ON]
         passed = Request(
             request.method,
             self._endpoint_url + request.target,
@@ -34,7 +35,7 @@ class Gateway:
 
 
 class ProxyGateway(Gateway):
-    """The way in to the proxy's API, less the emulator's departures from API Gateway."""
+    """The way in to the proxy's API. It makes up for where the emulator is unlike API Gateway."""
 
     def __init__(self, endpoint_url: str, api_id: str) -> None:
         super().__init__(endpoint_url, api_id)
@@ -44,7 +45,7 @@ class ProxyGateway(Gateway):
     def __call__(self, request: Request) -> Reply:
         if request.method == "OPTIONS":  # the emulator would refuse it as a CORS preflight
             request = Request("POST", request.url, request.headers, request.body)
-        placed = self._queue_up()
+        placed = self._wait_for_a_place()
         try:
             reply = super().__call__(request)
         finally:
@@ -55,11 +56,8 @@ class ProxyGateway(Gateway):
             reply.headers = [pair for pair in reply.headers if pair[0] != "Content-Type"]
         return reply
 
-    def _queue_up(self) -> bool:
-        """It starts a process for each concurrent call, so a burst would swamp one machine.
-
-        False if the queue has stopped moving: slow origins must not hold up everyone else.
-        """
+    def _wait_for_a_place(self) -> bool:
+        """Gives up once no call has finished for a while, so slow origins cannot block the rest."""
         seen = None
         while seen != self._finished:
             seen = self._finished

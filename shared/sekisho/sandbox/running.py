@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from sekisho.core.errors import Conflict
+from sekisho.core.errors import Conflict, Invalid
 from sekisho.core.stack import LOCAL_FILE, Stack, local_clients
 from sekisho.sandbox.deploy import deploy
 from sekisho.sandbox.edge.cloudfront import Edge
@@ -39,7 +39,6 @@ class Sandbox:
 @contextmanager
 def sandbox(directory: Path, parameters: Mapping[str, str] | None = None) -> Iterator[Sandbox]:
     """Run an empty stack until the block ends. `parameters` are the template's."""
-    directory.mkdir(parents=True, exist_ok=True)
     with ExitStack() as parts:
         parts.enter_context(_reserved(directory))
         endpoint_url = parts.enter_context(emulator(directory / "emulator.log"))
@@ -52,7 +51,9 @@ def sandbox(directory: Path, parameters: Mapping[str, str] | None = None) -> Ite
         deploy(stack.aws, stack.name, {**local, **(parameters or {})})
         apps["api"] = Gateway(endpoint_url, stack.outputs["ApiId"])
         proxy = ProxyGateway(endpoint_url, stack.outputs["ProxyApiId"])
-        apps["edge"] = Edge(stack.runtime("proxy"), proxy)
+        runtime = stack.runtime("proxy")
+        _ = runtime.calendar  # refuses a misspelt time zone, which the template's pattern lets by
+        apps["edge"] = Edge(runtime, proxy)
 
         running = Sandbox(directory, stack, api_url, edge_url, endpoint_url)
         _announce(running)
@@ -61,7 +62,12 @@ def sandbox(directory: Path, parameters: Mapping[str, str] | None = None) -> Ite
 
 @contextmanager
 def _reserved(directory: Path) -> Iterator[None]:
-    with (directory / "sandbox.lock").open("w") as lock:
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+        lock = (directory / "sandbox.lock").open("w")
+    except OSError as error:
+        raise Invalid(f"cannot use {directory} as a folder: {error.strerror}") from None
+    with lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

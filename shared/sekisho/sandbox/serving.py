@@ -4,7 +4,8 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
 from typing import Any, TypeAlias
 
 from sekisho.core.messages import Reply, Request
@@ -36,20 +37,23 @@ def free_port() -> int:
     return port
 
 
-class _Server(ThreadingHTTPServer):
+class _Server(ThreadingTCPServer):
+    """Not `ThreadingHTTPServer`, which waits for a reverse DNS look-up each time it starts."""
+
+    daemon_threads = True
     request_queue_size = 512
 
     def __init__(self, app: App) -> None:
         super().__init__((LOOPBACK, 0), _Connection)
         self.app = app
-        self.url = f"http://{LOOPBACK}:{self.server_port}"
+        self.url = f"http://{LOOPBACK}:{self.server_address[1]}"
 
 
 class _Connection(BaseHTTPRequestHandler):
     server: _Server
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
-    wbufsize = -1
+    wbufsize = -1  # buffered, so that the headers and the body leave together
 
     def handle(self) -> None:
         with suppress(ConnectionError, HangUp):
