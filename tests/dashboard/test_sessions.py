@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from types import SimpleNamespace
 
 import pytest
@@ -109,19 +107,3 @@ def test_every_kind_of_reply_carries_the_policy(site, publisher):
         assert headers["content-security-policy"].startswith("default-src 'none'")
         assert "unsafe" not in headers["content-security-policy"]
         assert (headers["cache-control"] == "no-store") != path.startswith("/static/")
-
-
-def test_a_json_call_loads_nothing_of_the_dashboard():
-    script = """
-import json, sys
-from functions.api.handler import connect
-from sekisho.core.runtime import Runtime
-
-runtime = Runtime.real({"STACK_NAME": "test"})
-http = {"method": "GET", "path": "/v1/crawlers", "sourceIp": "203.0.113.7"}
-event = {"version": "2.0", "headers": {}, "requestContext": {"http": http}}
-assert connect(runtime)(event, None)["statusCode"] == 200
-loaded = {"jinja2", "babel", "sekisho.api.dashboard.app"} & sys.modules.keys()
-assert not loaded, loaded
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)

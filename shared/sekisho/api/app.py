@@ -36,7 +36,8 @@ def create_app(runtime: Runtime) -> FastAPI:
     app.state.runtime = runtime
     app.state.callers = Callers(runtime)
     for module in pkgutil.iter_modules(routes.__path__, f"{routes.__name__}."):
-        app.include_router(importlib.import_module(module.name).router)
+        # `include_router` would build each route a second time, during the first request.
+        app.router.routes += importlib.import_module(module.name).router.routes
     for kind in (SekishoError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, problems.answer)
     app.add_middleware(WithDashboard, runtime=runtime)
