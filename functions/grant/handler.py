@@ -10,8 +10,8 @@ def connect(runtime: Runtime) -> Handler:
     grants = Grants(runtime)
 
     def handle(event: Event, _deadline: Deadline) -> dict[str, object]:
-        entry = grants.grant(event["tenant"], event["scopes"])
-        return {"tenant": event["tenant"], "granted": entry.scopes}
+        added = grants.grant(event["tenant"], event["scopes"])
+        return {"tenant": event["tenant"], "granted": added.scopes, "has_url": added.tenant_has_url}
 
     return handle
 

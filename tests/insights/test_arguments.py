@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sekisho.core.errors import Invalid
-from sekisho.insights.scopes import parse_scope
+from sekisho.insights.scopes import parse_scope, parse_scopes
 from sekisho.insights.tools.catalog import TOOLS
 from sekisho.insights.tools.cursors import Cursor, seal, unseal
 from tests.support.insights import CAFE, CAFE_ADS, CAFE_SCOPES, CAFE_SITE, every_call, tool_call
@@ -39,6 +39,28 @@ def test_a_misspelt_argument_is_refused_by_every_tool(world, agency, cafe):
         (error,) = cafe(tool, **arguments, cursr=None).errors
         assert "'cursr'; did you mean cursor?" in error["message"]
     assert not world.web.requests
+
+
+@pytest.mark.parametrize("empty", [None, "", [], {}])
+def test_an_empty_value_is_the_same_as_leaving_the_argument_out(agency, cafe, empty):
+    for tool, least in every_call(agency.meta).items():
+        filled = dict.fromkeys(TOOLS[tool].arguments.model_fields, empty) | least
+        reply = cafe(tool, **filled)
+        assert not reply.failed and reply == cafe(tool, **least)
+
+
+def test_scopes_as_people_type_them_are_the_same_scopes():
+    typed = ["GA4: properties/3,", "meta-ads:2,instagram:１", "ga4:3"]
+
+    assert parse_scopes(typed) == ["ga4:3", "meta_ads:act_2", "instagram:1"]
+
+
+@pytest.mark.parametrize(
+    ("scope", "hint"), [("ga4:G-ABC123", "measurement id"), ("instagram:@cafe", "not its name")]
+)
+def test_a_wrong_kind_of_id_is_told_what_its_source_takes(scope, hint):
+    with pytest.raises(Invalid, match=hint):
+        parse_scope(scope)
 
 
 def test_a_cursor_remembers_its_arguments_and_refuses_others(cafe):

@@ -4,7 +4,7 @@ from sekisho.core.messages import Reply
 from sekisho.insights.tools.pages import PAGE_BYTES
 from tests.support.insights import CAFE_SITE, SALON_SITE
 
-BY_PAGE = {"property_id": CAFE_SITE, "dimensions": ["pagePath"]}
+BY_CITY = {"property_id": CAFE_SITE, "dimensions": ["city"]}
 
 
 def sign_ins(world):
@@ -15,10 +15,10 @@ def sign_ins(world):
 def test_a_large_report_is_paged_to_fit_and_no_row_is_lost(agency, cafe, tool, more):
     agency.ga4.properties[CAFE_SITE].rows = 1500
 
-    pages = cafe.pages(tool, **BY_PAGE, **more)
+    pages = cafe.pages(tool, **BY_CITY, **more)
 
-    paths = [row["dimensionValues"][0]["value"] for p in pages for row in p.responses[0]["rows"]]
-    assert paths == [f"pagePath {number}" for number in range(1500)]
+    cities = [row["dimensionValues"][0]["value"] for p in pages for row in p.responses[0]["rows"]]
+    assert cities == [f"city {number}" for number in range(1500)]
     assert len(pages) > 1 and max(len(page.text.encode()) for page in pages) <= PAGE_BYTES
     assert {page["time_zone"] for page in pages} == {"Asia/Tokyo"}
 
@@ -32,7 +32,7 @@ def test_sampling_and_threshold_notes_are_kept(agency, cafe):
     }
     agency.answer(":runReport", Reply.of_json(200, {"metadata": notes}), "ga4.test")
 
-    reply = cafe("ga4_report", **BY_PAGE)
+    reply = cafe("ga4_report", **BY_CITY)
 
     assert reply.responses == [{"metadata": notes}]
     assert reply["time_zone"] == "Europe/Paris" and reply["next_cursor"] is None
@@ -40,7 +40,7 @@ def test_sampling_and_threshold_notes_are_kept(agency, cafe):
 
 def test_each_bad_metric_gives_its_error_beside_the_others_values(cafe):
     reply = cafe(
-        "ga4_report", **BY_PAGE, metrics=["conversions", "activeUsers", "users", "sessions"]
+        "ga4_report", **BY_CITY, metrics=["conversions", "activeUsers", "users", "sessions"]
     )
 
     assert [each["name"] for each in reply.responses[0]["metricHeaders"]] == [
@@ -54,7 +54,7 @@ def test_each_bad_metric_gives_its_error_beside_the_others_values(cafe):
 def test_a_good_metric_is_not_blamed_for_an_order_on_another(cafe):
     order = [{"metric": {"metricName": "sessions"}}]
 
-    reply = cafe("ga4_report", **BY_PAGE, metrics="sessions,activeUsers,users", order_bys=order)
+    reply = cafe("ga4_report", **BY_CITY, metrics="sessions,activeUsers,users", order_bys=order)
 
     assert len(reply.responses[0]["metricHeaders"]) == 2 and len(reply.errors) == 1
     assert reply["results"][0]["request"]["parameters"]["orderBys"] == order
@@ -64,7 +64,7 @@ def test_a_good_metric_is_not_blamed_for_an_order_on_another(cafe):
 def test_a_limit_is_the_size_of_each_page(agency, cafe, tool):
     agency.ga4.properties[CAFE_SITE].rows = 12
 
-    pages = cafe.pages(tool, **BY_PAGE, limit=5)
+    pages = cafe.pages(tool, **BY_CITY, limit=5)
 
     assert [len(page.responses[0]["rows"]) for page in pages] == [5, 5, 2]
 
@@ -77,6 +77,10 @@ def test_a_bad_dimension_is_never_dropped_to_get_an_answer(cafe):
     assert reply.failed and len(reply.errors) == 1 and "nation" in reply.errors[0]["message"]
 
 
+def test_realtime_refuses_a_dimension_that_only_reports_have(cafe):
+    assert cafe("ga4_realtime", property_id=CAFE_SITE, dimensions="pagePath").failed
+
+
 def test_metadata_is_paged_across_its_lists(agency, cafe):
     agency.ga4.properties[CAFE_SITE].custom_dimensions = 400
 
@@ -85,7 +89,7 @@ def test_metadata_is_paged_across_its_lists(agency, cafe):
 
     assert len(bodies) > 2
     assert [sum(len(body[name]) for body in bodies) for name in ("dimensions", "metrics")] == [
-        406,
+        407,
         7,
     ]
     assert [each["apiName"] for each in found["metrics"]] == ["activeUsers", "totalUsers"]
@@ -132,7 +136,7 @@ def test_dates_and_ids_as_people_write_them_ask_the_same_question(cafe):
 
 def test_one_sign_in_lasts_until_it_expires_or_is_withdrawn(world, agency, cafe):
     def report():
-        assert not cafe("ga4_report", **BY_PAGE).failed
+        assert not cafe("ga4_report", **BY_CITY).failed
         return sign_ins(world)
 
     assert [report(), report()] == [1, 1]
@@ -145,7 +149,7 @@ def test_one_sign_in_lasts_until_it_expires_or_is_withdrawn(world, agency, cafe)
 def test_values_come_even_when_the_admin_api_is_off(agency, cafe):
     agency.answer(f"/properties/{CAFE_SITE}", Reply.of_json(403, {"error": {}}), "ga4.test")
 
-    reply = cafe("ga4_realtime", **BY_PAGE)
+    reply = cafe("ga4_realtime", **BY_CITY)
 
     assert reply.responses[0]["rows"] and reply["time_zone"] is None
     assert CAFE_SITE in [account["id"] for account in cafe("list_accounts")["accounts"]]

@@ -104,6 +104,15 @@ def test_only_the_accounts_own_media_is_served_whatever_meta_tells_of_it(agency,
     assert refusals[0].text.replace(other, "5") == refusals[1].text
 
 
+def test_a_story_that_has_ended_is_referred_to_the_archive(agency, cafe):
+    story = agency.meta.nodes[CAFE].media.pop().fields["id"]
+    del agency.meta.nodes[story]
+
+    (error,) = cafe("instagram_media_insights", account_id=CAFE, media_id=story).errors
+
+    assert "instagram_stories" in error["advice"]
+
+
 def test_media_is_not_served_while_its_owner_cannot_be_checked(agency, cafe):
     post = post_of(agency.meta, CAFE)
     agency.meta.faults[f"/{post}"] = GraphError(4, "Application request limit reached")

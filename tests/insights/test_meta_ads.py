@@ -28,6 +28,22 @@ def test_levels_and_breakdowns_give_every_row_once_as_strings(cafe):
     assert {page["time_zone"] for page in pages} == {"Asia/Tokyo"}
 
 
+@pytest.mark.parametrize(
+    ("asked", "spans"),
+    [
+        ({"date_preset": "last_month"}, [("2026-04-01", "2026-04-30")]),
+        (
+            {"since": "2026-03-20", "until": "2026-04-10", "time_increment": "Monthly"},
+            [("2026-03-20", "2026-03-31"), ("2026-04-01", "2026-04-10")],
+        ),
+    ],
+)
+def test_a_preset_and_an_increment_decide_the_days_of_each_row(cafe, asked, spans):
+    rows = rows_in([cafe("meta_ads_insights", account_id=CAFE_ADS, **asked)])
+
+    assert [(row["date_start"], row["date_stop"]) for row in rows] == spans
+
+
 def test_the_limit_may_change_between_pages(agency, cafe):
     agency.meta.nodes[CAFE_ADS].size = 300
     first = cafe("meta_ads_insights", **APRIL, level="ad", limit=300)

@@ -89,8 +89,10 @@ def test_runs_that_overlap_duplicate_nothing(world, agency, cafe):
 def test_one_accounts_failure_is_recorded_and_stops_no_other(world, agency, cafe, salon):
     agency.meta.faults[f"/{CAFE}/stories"] = GraphError(10, "Application does not have permission")
 
-    assert world.invoke("stories")["failed_accounts"] == [CAFE]
+    summary = world.invoke("stories")
 
+    assert summary["failed_accounts"] == [CAFE]
+    assert summary["causes"] == ["listing stories: (#10) Application does not have permission"]
     (run,) = archive(cafe)["runs"]
     assert run["status"] == "failed" and run["errors"][0]["kind"] == "permission_missing"
     assert statuses(archive(salon, SALON)) == ["succeeded"] and archive(salon, SALON)["stories"]
@@ -186,7 +188,7 @@ def test_known_and_granted_accounts_are_visited_when_they_cannot_be_listed(world
     summary = world.invoke("stories")
 
     assert (summary["stories"], summary["failed_accounts"]) == (3, [])
-    assert summary["errors"][0]["step"] == "listing the accounts"
+    assert summary["causes"][0].startswith("listing the accounts: ")
     assert world.telemetry.total("StoryFailures") == 1
 
 
@@ -244,7 +246,7 @@ def test_accounts_listed_before_the_list_breaks_off_are_visited(world, agency):
 
     summary = world.invoke("stories")
 
-    assert summary["stories"] == 1 and summary["errors"][0]["step"] == "listing the accounts"
+    assert summary["stories"] == 1 and summary["causes"][0].startswith("listing the accounts: ")
 
 
 def test_a_stack_without_meta_stays_quiet(world):

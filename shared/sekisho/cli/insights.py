@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sekisho.cli.options import Json, Local, StackName, chosen_stack
-from sekisho.cli.output import show, show_rows
+from sekisho.cli.output import printable, show, show_rows
 from sekisho.core.errors import Invalid
 
 if TYPE_CHECKING:
@@ -28,9 +28,15 @@ def source(
     name: Annotated[str, typer.Argument(metavar="meta|ga4")],
     credentials: Annotated[
         typer.FileBinaryRead,
-        typer.Option(help="Meta: {access_token, app_secret}. GA4: a service account's JSON key."),
+        typer.Option(
+            metavar="FILE",
+            help="JSON: Meta's access_token and app_secret, or a Google service account's key. "
+            "With -, standard input.",
+        ),
     ],
-    base_url: Annotated[str, typer.Option(help="In place of the vendor's own address.")] = "",
+    base_url: Annotated[
+        str, typer.Option(metavar="URL", help="In place of the vendor's own address.")
+    ] = "",
     local: Local = None,
     stack: StackName = None,
     as_json: Json = False,
@@ -45,7 +51,26 @@ def source(
         raise Invalid(f"a credentials file is at most {_MAX_FILE_BYTES:,} bytes")
     credential = kind.parse(file, base_url)
     _administration(local, stack).store(credential)
-    show({"source": kind.source}, f"Stored the {kind.source} credential.", as_json=as_json)
+    text = f"Stored the {kind.source} credential. `sekisho insights accounts` tries it."
+    show({"source": kind.source}, text, as_json=as_json)
+
+
+@app.command()
+def accounts(local: Local = None, stack: StackName = None, as_json: Json = False) -> None:
+    """Try the stored credentials, and list the accounts that can be granted."""
+    found, failures = _administration(local, stack).accounts()
+    rows = [
+        {
+            "scope": str(scope),
+            "name": profile.get("username") or profile.get("name") or profile.get("displayName"),
+        }
+        for scope, profile in found.items()
+    ]
+    show_rows(rows, as_json=as_json, empty="No account was found.")
+    for source, failure in failures.items():
+        typer.echo(printable(f"{source}: {failure.kind}: {failure.message}"), err=True)
+    if any(not failure.is_for_no_credential for failure in failures.values()):
+        raise typer.Exit(1)
 
 
 @app.command()
@@ -62,7 +87,10 @@ def grant(
 ) -> None:
     """Let a tenant see accounts."""
     added = _administration(local, stack).grant(name, scopes)
-    show(added, f"Granted to {added['tenant']}: {' '.join(added['granted'])}", as_json=as_json)
+    text = f"Granted to {added['tenant']}: {' '.join(added['granted'])}"
+    if not added["has_url"]:  # which is also how a misspelt name shows
+        text += f"\n{added['tenant']} has no URL yet. `sekisho insights tenant` makes one."
+    show(added, text, as_json=as_json)
 
 
 @app.command()
@@ -81,16 +109,7 @@ def revoke(
 def tenants(local: Local = None, stack: StackName = None, as_json: Json = False) -> None:
     """List the tenants and what each sees."""
     found = sorted(_administration(local, stack).grants.tenants(), key=lambda each: each.name)
-    rows = [
-        _described(each)
-        if as_json
-        else {
-            "tenant": each.name,
-            "url": "made" if each.cursor_key else None,
-            "sees": _in_words(each),
-        }
-        for each in found
-    ]
+    rows = [_described(each) if as_json else _summarized(each) for each in found]
     show_rows(rows, as_json=as_json, empty="There are no tenants.")
 
 
@@ -103,10 +122,15 @@ def _administration(local: Path | None, stack: str | None) -> "Administration":
 def _described(tenant: "Tenant") -> dict[str, object]:
     return {
         "tenant": tenant.name,
-        "has_url": bool(tenant.cursor_key),
+        "has_url": tenant.has_url,
         "scopes": [str(scope) for scope in tenant.access.granted()],
         "except": [str(scope) for scope in tenant.access.exceptions()],
     }
+
+
+def _summarized(tenant: "Tenant") -> dict[str, object]:
+    url = "made" if tenant.has_url else None
+    return {"tenant": tenant.name, "url": url, "sees": _in_words(tenant)}
 
 
 def _in_words(tenant: "Tenant") -> str:

@@ -7,9 +7,9 @@ so one small read per request tells whether the fold in memory is still the whol
 import hmac
 import re
 import secrets
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -19,10 +19,10 @@ from sekisho.core.ids import digest, new_token
 from sekisho.core.items import Item, Key, from_item, key_of, to_item
 from sekisho.core.runtime import Runtime
 from sekisho.core.writes import ABSENT, Put, Update
-from sekisho.insights.scopes import EVERY, Scope, Source, parse_scope, tidy
+from sekisho.insights.access import Access, Entry, fold
+from sekisho.insights.scopes import Source, parse_scopes, tidy
 
 MAX_NAME_LENGTH = 80
-MAX_SCOPES = 1000  # in one entry
 
 # The part before the underscore finds the tenant, and the rest is the secret.
 URL_KEY = re.compile(r"([0-9a-f]{24})_[0-9a-f]{48}")
@@ -31,66 +31,22 @@ _HEADS = "tenants"
 _CREDENTIALS = Key("credentials")
 
 
-class Entry(msgspec.Struct):
-    change: Literal["grant", "revoke"]
-    scopes: list[str]
-    at: str
-
-
-@dataclass(frozen=True)
-class Access:
-    """The last word on each scope that has been named."""
-
-    verdicts: Mapping[Scope, bool] = field(default_factory=dict)
-
-    def allows(self, scope: Scope) -> bool:
-        return self.verdicts.get(scope, self.verdicts.get(Scope(scope.source, EVERY), False))
-
-    def named(self, source: Source) -> list[str]:
-        """The accounts that were granted one by one."""
-        return sorted(
-            scope.account
-            for scope, allowed in self.verdicts.items()
-            if allowed and scope.source is source and scope.account != EVERY
-        )
-
-    def sees_all(self, source: Source) -> bool:
-        excepted = any(scope.source is source for scope in self.exceptions())
-        return self.allows(Scope(source, EVERY)) and not excepted
-
-    def exceptions(self) -> list[Scope]:
-        """The accounts that were revoked from under a `SOURCE:*`."""
-        return sorted(
-            scope
-            for scope, allowed in self.verdicts.items()
-            if not allowed and self.allows(Scope(scope.source, EVERY))
-        )
-
-    def granted(self) -> list[Scope]:
-        return sorted(scope for scope, allowed in self.verdicts.items() if allowed)
-
-
-def fold(entries: Iterable[Entry]) -> Access:
-    """For each account the latest entry that covers it decides, by its id or by `*`."""
-    verdicts: dict[Scope, bool] = {}
-    for entry in entries:
-        allowed = entry.change == "grant"
-        for scope in sorted(map(parse_scope, entry.scopes)):  # `*` sorts first
-            if scope.account == EVERY:
-                verdicts = {
-                    other: verdict
-                    for other, verdict in verdicts.items()
-                    if other.source is not scope.source or verdict == allowed
-                }
-            verdicts[scope] = allowed
-    return Access(verdicts)
-
-
 @dataclass(frozen=True)
 class Tenant:
     name: str
     access: Access
     cursor_key: str = field(repr=False)  # empty until the tenant has a URL
+
+    @property
+    def has_url(self) -> bool:
+        return bool(self.cursor_key)
+
+
+class Added(NamedTuple):
+    """The scopes of a new entry, as they were understood."""
+
+    scopes: list[str]
+    tenant_has_url: bool
 
 
 class Grants:
@@ -108,10 +64,10 @@ class Grants:
         self._table.write(Update(head, set=secret))
         return key
 
-    def grant(self, name: str, scopes: Sequence[str]) -> Entry:
+    def grant(self, name: str, scopes: Sequence[str]) -> Added:
         return self._append(parse_name(name), "grant", scopes)
 
-    def revoke(self, name: str, scopes: Sequence[str]) -> Entry:
+    def revoke(self, name: str, scopes: Sequence[str]) -> Added:
         name = parse_name(name)
         self._existing_head(name)  # a misspelt name must not pass for a revocation
         return self._append(name, "revoke", scopes)
@@ -139,16 +95,16 @@ class Grants:
     def named_accounts(self, source: Source) -> set[str]:
         return {account for tenant in self.tenants() for account in tenant.access.named(source)}
 
-    def _append(self, name: str, change: Literal["grant", "revoke"], texts: Sequence[str]) -> Entry:
+    def _append(self, name: str, change: Literal["grant", "revoke"], texts: Sequence[str]) -> Added:
         entry = Entry(change, parse_scopes(texts), stamp(self._clock.now()))
         head = _head(name)
-        # A ticket orders entries, since two operators' clocks could put a revocation first.
-        drawn = self._table.write(Update(head, set={"name": name}, add={"tickets": 1})).item or {}
-        place = Key(_log(head.sk), f"{drawn['tickets']:010d}")
+        # A counter orders entries, since two operators' clocks could put a revocation first.
+        counted = self._table.write(Update(head, set={"name": name}, add={"tickets": 1})).item or {}
+        place = Key(_log(head.sk), f"{counted['tickets']:010d}")
         self._table.transact(
             [Put(place, to_item(entry), when=ABSENT), Update(head, add={"entries": 1})]
         )
-        return entry
+        return Added(entry.scopes, "key_hash" in counted)
 
     def _existing_head(self, name: str) -> Item:
         if not (head := self._table.get(_head(name))):
@@ -174,12 +130,6 @@ def parse_name(text: str) -> str:
     if not 0 < len(name) <= MAX_NAME_LENGTH or not name.isprintable():
         raise Invalid(f"a tenant's name is 1 to {MAX_NAME_LENGTH} printable characters")
     return name
-
-
-def parse_scopes(texts: Sequence[str]) -> list[str]:
-    if not 0 < len(texts) <= MAX_SCOPES:
-        raise Invalid(f"name 1 to {MAX_SCOPES} scopes at a time")
-    return list(dict.fromkeys(str(parse_scope(text)) for text in texts))
 
 
 def _head(name: str) -> Key:

@@ -21,19 +21,22 @@ _Word = Annotated[str, msgspec.Meta(pattern=r"^[!-~]+\Z")]
 
 class Credential(msgspec.Struct, frozen=True, kw_only=True):
     source: ClassVar[str]
+    expected_file: ClassVar[str]
     base_url: str = ""
 
     @classmethod
     def parse(cls, file: bytes, base_url: str) -> Self:
         """From the file that the operator was given. Errors never quote a value."""
-        fields = jsontext.loads(file)
-        if not isinstance(fields, dict):
-            raise Invalid(f"a {cls.source} credentials file holds one JSON object")
-        texts = {name: value.strip() for name, value in fields.items() if isinstance(value, str)}
         try:
-            credential = msgspec.convert(texts | {"base_url": base_url.strip().rstrip("/")}, cls)
-        except msgspec.ValidationError as error:
-            raise Invalid(f"this is not a {cls.source} credentials file: {error}") from None
+            given = msgspec.convert(jsontext.loads(file), dict[str, object])
+            fields = {
+                name: value.strip() if isinstance(value, str) else value
+                for name, value in given.items()
+                if value is not None
+            }
+            credential = msgspec.convert(fields | {"base_url": base_url.strip().rstrip("/")}, cls)
+        except (Invalid, msgspec.ValidationError) as error:
+            raise Invalid(f"the credentials file must be {cls.expected_file} ({error})") from None
         credential.check()
         return credential
 
@@ -62,6 +65,7 @@ class Credential(msgspec.Struct, frozen=True, kw_only=True):
 
 class MetaCredential(Credential, frozen=True, kw_only=True):
     source = "meta"
+    expected_file = 'like {"access_token": "...", "app_secret": "..."}'
     access_token: _Word
     app_secret: _Word
     expires_on: str = ""  # a date or "never", for a token whose end Meta will not tell
@@ -81,6 +85,7 @@ class MetaCredential(Credential, frozen=True, kw_only=True):
 
 class GoogleCredential(Credential, frozen=True, kw_only=True):
     source = "ga4"
+    expected_file = "a service account's JSON key"
     client_email: _Word
     private_key: str
     private_key_id: str = ""
@@ -104,11 +109,11 @@ class GoogleCredential(Credential, frozen=True, kw_only=True):
 def _check_url(name: str, url: str) -> None:
     try:
         parts = urlsplit(url)
-        private = parts.scheme == "https" or (
+        protected = parts.scheme == "https" or (
             parts.scheme == "http" and parts.hostname in _LOOPBACK
         )
         valid = (
-            private and parts.hostname and parts.port != 0 and not re.search(r"[^!-~]|[?#@]", url)
+            protected and parts.hostname and parts.port != 0 and not re.search(r"[^!-~]|[?#@]", url)
         )
     except ValueError:
         valid = False

@@ -53,6 +53,11 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
     ) -> "Failure":
         return cls(kind, message, _ADVICE[kind], round(wait_s) if wait_s else None, error or None)
 
+    @property
+    def is_for_no_credential(self) -> bool:
+        """No credential is stored, as opposed to one that the source has refused."""
+        return self.kind is Kind.NOT_CONFIGURED and not self.source_error
+
 
 class SourceError(SekishoError):
     def __init__(self, failure: Failure) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple, TypeAlias
 from zoneinfo import ZoneInfo
 
@@ -27,6 +27,7 @@ _STORY_FIELDS = (
 )
 _PAGES_SEARCHED = 10
 
+# `map`, or a thread pool's.
 Mapper: TypeAlias = Callable[
     [Callable[["InsightsRequest"], Exchange], list["InsightsRequest"]], Iterator[Exchange]
 ]
@@ -69,16 +70,17 @@ class InsightsRequest(NamedTuple):
 
 
 def media_insights(
-    graph: Graph, media: str, metrics: Sequence[str], each: Mapper = map
+    graph: Graph, media: str, metrics: Sequence[str], run_all: Mapper = map
 ) -> list[Exchange]:
     """A breakdown is an error beside any other metric, so each goes in a request of its own."""
     plain = [metric for metric in metrics if metric not in _BREAKDOWNS]
-    requests = [InsightsRequest(media, plain, {})] * bool(plain) + [
+    requests = [InsightsRequest(media, plain, {})] if plain else []
+    requests += [
         InsightsRequest(media, [metric], {"breakdown": _BREAKDOWNS[metric]})
         for metric in metrics
         if metric in _BREAKDOWNS
     ]
-    return list(chain.from_iterable(insights(graph, requests, each)))
+    return list(chain.from_iterable(insights(graph, requests, run_all)))
 
 
 def usual_metrics(product_type: str) -> list[str]:
@@ -86,7 +88,7 @@ def usual_metrics(product_type: str) -> list[str]:
 
 
 def insights(
-    graph: Graph, requests: list[InsightsRequest], each: Mapper = map
+    graph: Graph, requests: list[InsightsRequest], run_all: Mapper = map
 ) -> list[list[Exchange]]:
     """The answers to each request. One bad metric fails a call, so then each is asked alone."""
 
@@ -94,23 +96,24 @@ def insights(
         metric = ",".join(request.metrics)
         return graph.get(f"/{request.node}/insights", {"metric": metric, **request.options})
 
-    together = list(each(ask, requests))
-    splits = [
-        [request._replace(metrics=[metric]) for metric in request.metrics]
-        if len(request.metrics) > 1
-        and whole.failed_with(Kind.INVALID_REQUEST, Kind.NOT_ENOUGH_DATA)
-        else []
-        for request, whole in zip(requests, together, strict=True)
-    ]
-    alone = each(ask, list(chain.from_iterable(splits)))
+    together = list(run_all(ask, requests))
+    retries = list(map(_one_by_one, requests, together))
+    alone = run_all(ask, list(chain.from_iterable(retries)))
     return [
-        _plainest(whole, [next(alone) for _ in split])
-        for whole, split in zip(together, splits, strict=True)
+        _to_show(whole, list(islice(alone, len(parts))))
+        for whole, parts in zip(together, retries, strict=True)
     ]
 
 
-def _plainest(whole: Exchange, parts: list[Exchange]) -> list[Exchange]:
-    """If every metric fails as they all did together, the fault is not a metric's."""
+def _one_by_one(request: InsightsRequest, whole: Exchange) -> list[InsightsRequest]:
+    """A request for each metric, if one of them may have failed the others."""
+    if len(request.metrics) > 1 and whole.failed_with(Kind.INVALID_REQUEST, Kind.NOT_ENOUGH_DATA):
+        return [request._replace(metrics=[metric]) for metric in request.metrics]
+    return []
+
+
+def _to_show(whole: Exchange, parts: list[Exchange]) -> list[Exchange]:
+    """If every metric fails as they all did together, the fault is no metric's: tell it once."""
     messages = {each.failure and each.failure.message for each in [whole, *parts]}
     return [whole] if len(messages) == 1 else parts
 

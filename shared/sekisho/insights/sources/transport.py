@@ -18,6 +18,7 @@ _LONGEST_ERROR_BYTES = 4000  # a page may have to hold several
 _SHORTEST_SECRET = 8  # anything shorter would match ordinary values
 _REDACTED = b"REDACTED"
 _SECRET_PARAMETER = re.compile(rb"(access_token=|input_token=|appsecret_proof=)[\w%.|~-]+")
+# An escaped backslash, a whole pair, or (the group) half of one.
 _SURROGATES = re.compile(rb"(?i)\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f]\w\w))")
 
 
@@ -42,7 +43,7 @@ class Transport:
         except HttpError as fault:
             kind = Kind.TOO_MUCH_DATA if isinstance(fault, TooLarge) else Kind.SOURCE_UNAVAILABLE
             return Failure.of(kind, str(fault))
-        reply.body = _mended(_redacted(reply.body, secrets))
+        reply.body = _without_lone_surrogates(_redacted(reply.body, secrets))
         try:
             body = reply.json()
         except Invalid:
@@ -82,6 +83,6 @@ def _redacted(body: bytes, secrets: Iterable[str]) -> bytes:
     return body
 
 
-def _mended(body: bytes) -> bytes:
+def _without_lone_surrogates(body: bytes) -> bytes:
     """A caption cut inside an emoji ends in half a surrogate pair, which UTF-8 cannot carry."""
     return _SURROGATES.sub(lambda found: rb"\ufffd" if found[1] else found[0], body)

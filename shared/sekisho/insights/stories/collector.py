@@ -30,6 +30,7 @@ _TO_RECORD_S = 30
 _TO_DISCOVER_S = 120
 _TO_CHECK_TOKEN_S = 10
 _MOST_ERRORS = 3  # in one run's record, which must fit a page
+_MOST_CAUSES = 5
 
 
 @dataclass
@@ -46,9 +47,8 @@ def collect(
         runtime.threads(_ACCOUNTS_AT_ONCE) as accounts,
         runtime.threads(_STORIES_AT_ONCE) as stories,
     ):
-        return _Run(runtime, accounts, stories, deadline.sooner_by(_TO_RECORD_S)).run(
-            named_accounts
-        )
+        run = _Run(runtime, accounts, stories, deadline.sooner_by(_TO_RECORD_S))
+        return run.visit_all(named_accounts)
 
 
 class _Run:
@@ -63,48 +63,48 @@ class _Run:
         self._started_at = stamp(runtime.clock.now())
         self._id = f"{self._started_at}#{new_id('run')}"
 
-    def run(self, named_accounts: Callable[[], Iterable[str]]) -> dict[str, object]:
-        finding = Outcome()
+    def visit_all(self, named_accounts: Callable[[], Iterable[str]]) -> dict[str, object]:
+        discovery = Outcome()
         # In a new order each time, so that runs short of time do not all miss the same accounts.
         accounts = sorted(
-            self._begin(named_accounts, finding), key=lambda each: digest(self._started_at + each)
+            self._begin(named_accounts, discovery), key=lambda each: digest(self._started_at + each)
         )
-        with self._noting(Outcome(), step="checking the token's expiry"):
+        with self._step(Outcome(), "checking the token's expiry"):
             if credential := self._credential():
                 watch_token(self._runtime, credential, self._deadline.within(_TO_CHECK_TOKEN_S))
         outcomes = list(self._account_pool.map(self._visit, accounts))
         failed = sorted(name for name, each in zip(accounts, outcomes, strict=True) if each.errors)
         telemetry = self._runtime.telemetry
-        telemetry.count("StoryFailures", len(failed) + len(finding.errors))
-        telemetry.count("StoryRunSucceeded", int(not failed and not finding.errors))
+        telemetry.count("StoryFailures", len(failed) + len(discovery.errors))
+        telemetry.count("StoryRunSucceeded", int(not failed and not discovery.errors))
         counts = sum((each.counts for each in outcomes), Counter[str]())
         return {
             "accounts": len(accounts),
             **{name: counts[name] for name in ("stories", "new_readings", "new_files")},
             "failed_accounts": failed,
-            "errors": finding.errors,
+            "causes": _commonest_causes([discovery, *outcomes]),
         }
 
-    def _begin(self, named_accounts: Callable[[], Iterable[str]], finding: Outcome) -> set[str]:
+    def _begin(self, named_accounts: Callable[[], Iterable[str]], discovery: Outcome) -> set[str]:
         """Every account is marked before any is visited, so a run that dies shows for all."""
         known: set[str] = set()
         listed: set[str] = set()
-        with self._noting(finding, step="reading the grants"):
+        with self._step(discovery, "reading the grants"):
             known.update(named_accounts())
-        with self._noting(finding, step="reading the known accounts"):
+        with self._step(discovery, "reading the known accounts"):
             known.update(self._archive.known_accounts())
-        self._mark(known)
-        with self._noting(finding, step="listing the accounts"):
+        self._mark_unfinished(known)
+        with self._step(discovery, "listing the accounts"):
             if self._credential():
                 for account, _ in instagram.accounts(self._graph(_TO_DISCOVER_S)):
                     listed.add(parse_number(account))
             self._archive.remember_accounts(listed)
-        self._mark(listed - known)
+        self._mark_unfinished(listed - known)
         return known | listed
 
-    def _mark(self, accounts: set[str]) -> None:
+    def _mark_unfinished(self, accounts: set[str]) -> None:
         def mark(account: str) -> None:
-            with self._noting(Outcome(), account=account, step="recording the run's start"):
+            with self._step(Outcome(), "recording the run's start", account=account):
                 self._archive.begin_run(account, self._id)
 
         list(self._account_pool.map(mark, sorted(accounts)))
@@ -112,7 +112,7 @@ class _Run:
     def _visit(self, account: str) -> Outcome:
         outcome = Outcome()
         stories: dict[str, Json] = {}
-        with self._noting(outcome, account=account, step="listing stories"):
+        with self._step(outcome, "listing stories", account=account):
             for story in instagram.live_stories(self._graph(), account):
                 stories[parse_number(str(story.get("id")))] = story
         for saved in self._story_pool.map(partial(self._save, account), stories.values()):
@@ -121,22 +121,22 @@ class _Run:
         errors = outcome.errors[:_MOST_ERRORS]
         if untold := len(outcome.errors) - len(errors):
             errors.append({"message": f"and {untold} more, which are in the function's log"})
-        with self._noting(outcome, account=account, step="recording the run's end"):
+        with self._step(outcome, "recording the run's end", account=account):
             self._archive.end_run(account, self._id, len(stories), errors)
         return outcome
 
     def _save(self, account: str, story: Json) -> Outcome:
         outcome = Outcome()
-        noting = partial(self._noting, outcome, account=account, story_id=str(story["id"]))
-        with noting(step="saving the story"):
+        step = partial(self._step, outcome, account=account, story_id=str(story["id"]))
+        with step("saving the story"):
             stored = self._archive.save_story(account, story)
             outcome.counts["stories"] += 1
-            with noting(step="saving the media file"):
+            with step("saving the media file"):
                 role = next((role for role in FILE_ROLES if story.get(f"{role}_url")), None)
                 if role and role not in stored:
                     self._save_file(account, story, role)
                     outcome.counts["new_files"] += 1
-            with noting(step="reading insights"):
+            with step("reading insights"):
                 self._save_reading(account, story, outcome)
         return outcome
 
@@ -168,8 +168,9 @@ class _Run:
         return Graph(self._runtime.http, credential, self._deadline.within(within_s), retry=True)
 
     @contextmanager
-    def _noting(self, outcome: Outcome, **where: str) -> Iterator[None]:
+    def _step(self, outcome: Outcome, step: str, **where: str) -> Iterator[None]:
         """Whatever goes wrong in one step is written down, and stops no other."""
+        where["step"] = step
         try:
             yield
         except SekishoError as error:
@@ -180,6 +181,14 @@ class _Run:
                 where | {"message": "an unexpected fault; see the function's log"}
             )
             self._runtime.telemetry.exception("a story step failed", **where)
+
+
+def _commonest_causes(outcomes: list[Outcome]) -> list[str]:
+    """For the operator, who would otherwise need a tenant's URL to read the runs' records."""
+    causes = Counter(
+        f"{error['step']}: {error['message']}" for outcome in outcomes for error in outcome.errors
+    )
+    return [cause for cause, _ in causes.most_common(_MOST_CAUSES)]
 
 
 def _cause(error: SekishoError) -> Json:

@@ -29,7 +29,9 @@ TIDY = parsed_by(tidy)
 COMMAS = BeforeValidator(_split)
 
 InstagramAccount: TypeAlias = Annotated[
-    str, Field(description="An Instagram account id from list_accounts."), parsed_by(parse_number)
+    str,
+    Field(description="An Instagram account id from list_accounts."),
+    parsed_by(partial(parse_account, Source.INSTAGRAM)),
 ]
 AdAccount: TypeAlias = Annotated[
     str,
@@ -69,11 +71,12 @@ class Arguments(BaseModel):
 
     @classmethod
     def parse(cls, given: Json) -> Self:
-        for name in given.keys() - cls.model_fields.keys():
-            near = get_close_matches(name[:60].lower(), cls.model_fields, 1)
-            hint = f"did you mean {near[0]}? " if near else ""
+        if unknown := given.keys() - cls.model_fields.keys():
+            name = min(unknown)[:60]
+            near = get_close_matches(name.lower(), cls.model_fields, 1)
+            hint = f"; did you mean {near[0]}?" if near else "."
             known = ", ".join(cls.model_fields)
-            raise Invalid(f"there is no argument {name[:60]!r}; {hint}The arguments are {known}")
+            raise Invalid(f"there is no argument {name!r}{hint} The arguments are {known}")
         try:
             return cls.model_validate(given)
         except ValidationError as error:

@@ -36,11 +36,12 @@ class Page:
 
     @classmethod
     def of(
-        cls, zone: Json, exchanges: Sequence[Exchange], next_place: Json | None = None, **more: Any
+        cls, exchanges: Sequence[Exchange], next_place: Json | None = None, /, **heading: Any
     ) -> "Page":
+        """It counts as failed only if no exchange brought values."""
         results = [exchange.shown() for exchange in exchanges]
         failed = all(exchange.failure for exchange in exchanges)
-        return cls({**zone, **more, "results": results}, next_place, failed)
+        return cls({**heading, "results": results}, next_place, failed)
 
 
 @dataclass(frozen=True)
@@ -62,12 +63,16 @@ class Tool(Generic[Given]):
 class NotGranted(NotFound):
     """Says the same whether the thing is another tenant's or does not exist."""
 
-    def __init__(self, what: Scope | str) -> None:
+    def __init__(
+        self, what: Scope | str, advice: str = "list_accounts shows what it may see."
+    ) -> None:
         super().__init__(f"{what} is not among what this URL may see")
+        self.advice = advice
 
 
 def time_zone(profile: Json | Failure, member: str) -> Json:
     """An account's time zone, or why it is unknown. The values do not depend on it."""
     if isinstance(profile, Failure):
-        return {"time_zone": None, "time_zone_note": f"the account's own; unknown ({profile.kind})"}
+        note = f"Days are in the account's own time zone, which is unknown ({profile.kind})."
+        return {"time_zone": None, "time_zone_note": note}
     return {"time_zone": profile.get(member)}

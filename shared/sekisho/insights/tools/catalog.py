@@ -11,9 +11,11 @@ from sekisho.insights.sources.exchange import Json, SourceError
 from sekisho.insights.tools import accounts, ga4, instagram, meta_ads, stories
 from sekisho.insights.tools.calls import Call, NotGranted, Tool
 from sekisho.insights.tools.cursors import Cursor, seal, unseal
-from sekisho.insights.tools.pages import room_beside, spilled
+from sekisho.insights.tools.pages import room_beside, with_results_that_fit
 
 MAX_ARGUMENT_BYTES = 16_000
+
+_EMPTY: tuple[object, ...] = (None, "", [], {})
 
 RAW_VALUES = (
     "Returns the source's raw values only: this server makes no totals, ratios, period "
@@ -48,7 +50,7 @@ def answer(name: str, call: Call, given: Json) -> Answer:
     except SourceError as error:
         return Answer({"error": error.failure}, failed=True)
     except NotGranted as error:
-        return refusal("not_granted", str(error), "list_accounts shows what it may see.")
+        return refusal("not_granted", str(error), error.advice)
     except Invalid as error:
         return refusal("invalid_arguments", str(error), "Correct the arguments and call again.")
 
@@ -68,7 +70,7 @@ def _answer(tool: Tool[Any], call: Call, given: Json) -> Answer:
         heading = {"source": scope.source, tool.account_argument: scope.account}
     remembered = parsed.model_dump(exclude_defaults=True)
     call = replace(call, place=place, room=room_beside(remembered))
-    page = spilled(call, tool.run(call, parsed))
+    page = with_results_that_fit(call, tool.run(call, parsed))
     cursor = None
     if page.next_place:
         cursor = seal(Cursor(remembered, page.next_place), call.tenant.cursor_key, tool.name)
@@ -78,10 +80,10 @@ def _answer(tool: Tool[Any], call: Call, given: Json) -> Answer:
 
 def _resumed(tool: Tool[Any], key: str, given: Json) -> Cursor:
     """The call's arguments, with those that its cursor remembers, and the place to begin."""
-    # Some clients fill in every argument, with null or "" for those they do not mean.
+    # Some clients fill in every argument, with an empty value for those they do not mean.
     known = tool.arguments.model_fields
     arguments = {
-        name: value for name, value in given.items() if name not in known or value not in (None, "")
+        name: value for name, value in given.items() if name not in known or value not in _EMPTY
     }
     text = arguments.pop("cursor", None)
     if len(written := jsontext.dumps(arguments)) > MAX_ARGUMENT_BYTES:

@@ -13,7 +13,7 @@ from sekisho.insights.sources.exchange import Exchange, Failure, Json, objects
 from sekisho.insights.sources.sifting import Sifted, sift
 from sekisho.insights.tools.arguments import COMMAS, Paged, Property, parsed_by
 from sekisho.insights.tools.calls import Call, Page, Tool, time_zone
-from sekisho.insights.tools.pages import fitted, how_many_fit
+from sekisho.insights.tools.pages import how_many_fit, with_rows_that_fit
 
 _LISTS = ("dimensions", "metrics", "comparisons")
 _MOST_ROWS = 1000  # more never fit a page, and Google charges quota for the rows that it sends
@@ -72,11 +72,11 @@ def _report(call: Call, given: Report) -> Page:
     }
     table, columns, refusals = _table(call, given, "runReport", options)
     if table.failure:
-        return Page.of(time_zone(table.failure, "timeZone"), [table, *refusals])
-    page, count = fitted(table, "rows", call.room, beside=refusals)
+        return Page.of([table, *refusals], **time_zone(table.failure, "timeZone"))
+    page, count = with_rows_that_fit(table, "rows", call.room, beside=refusals)
     more = count and offset + count < int(table.body.get("rowCount", 0))
     rest = {"offset": offset + count, "columns": columns} if more else None
-    return Page.of(time_zone(table.body.get("metadata", {}), "timeZone"), [page, *refusals], rest)
+    return Page.of([page, *refusals], rest, **time_zone(table.body.get("metadata", {}), "timeZone"))
 
 
 def _realtime(call: Call, given: Realtime) -> Page:
@@ -89,9 +89,9 @@ def _realtime(call: Call, given: Realtime) -> Page:
     rest = None
     if not table.failure:
         total = int(table.body.get("rowCount", len(objects(table.body, "rows"))))
-        table, stop = fitted(table, "rows", call.room, skip, refusals)
+        table, stop = with_rows_that_fit(table, "rows", call.room, skip, refusals)
         rest = {"skip": stop, "columns": columns} if skip < stop < total else None
-    return Page.of(time_zone(profile(), "timeZone"), [table, *refusals], rest)
+    return Page.of([table, *refusals], rest, **time_zone(profile(), "timeZone"))
 
 
 def _metadata(call: Call, given: Metadata) -> Page:
@@ -100,7 +100,7 @@ def _metadata(call: Call, given: Metadata) -> Page:
     whole = call.sources.ga4_metadata(given.property_id, call.deadline, reuse=skip > 0)
     zone = time_zone(profile(), "timeZone")
     if whole.failure:
-        return Page.of(zone, [whole])
+        return Page.of([whole], **zone)
     wanted = (given.contains or "").casefold()
     entries = [
         (member, entry)
@@ -115,7 +115,7 @@ def _metadata(call: Call, given: Metadata) -> Page:
         if member in whole.body
     }
     rest = {"skip": skip + count} if count < len(entries) else None
-    return Page.of(zone, [replace(whole, outcome=whole.body | lists)], rest)
+    return Page.of([replace(whole, outcome=whole.body | lists)], rest, **zone)
 
 
 def _table(call: Call, given: _Table, method: str, options: Json) -> Sifted:
@@ -157,7 +157,9 @@ REALTIME = Tool(
     "ga4_realtime",
     "GA4 realtime report",
     "Google Analytics 4 activity in the last 30 minutes. Metrics: activeUsers, eventCount, "
-    "keyEvents, screenPageViews. Each page is a new reading, so rows can move between pages.",
+    "keyEvents, screenPageViews. It has only a few dimensions, such as minutesAgo, country, city, "
+    "deviceCategory, platform, eventName and unifiedScreenName (the page's title). Each page of "
+    "the reply is a new reading, so rows can move between pages.",
     Realtime,
     Source.GA4,
     _realtime,

@@ -1,5 +1,6 @@
 """`instagram_account_insights`, `instagram_media` and `instagram_media_insights`."""
 
+from collections.abc import Iterator
 from datetime import date
 from itertools import chain, islice
 from typing import Annotated, Literal, TypeAlias
@@ -10,7 +11,7 @@ from sekisho.insights.scopes import Scope, Source
 from sekisho.insights.sources import instagram
 from sekisho.insights.sources.exchange import REFUSALS, Failure, SourceError
 from sekisho.insights.sources.graph import Graph
-from sekisho.insights.sources.instagram import DAYS, InsightsRequest
+from sekisho.insights.sources.instagram import DAYS, InsightsRequest, Window
 from sekisho.insights.tools.arguments import (
     COMMAS,
     TIDY,
@@ -103,22 +104,36 @@ def _account_insights(call: Call, given: AccountInsights) -> Page:
         "breakdown": ",".join(given.breakdown or []),
         "timeframe": given.timeframe,
     }
-    windows = []
-    if first := given.since or given.until:
-        last = given.until or DAYS.day(call.deadline.clock.now())
-        if "first" in call.place:
-            first, last = (date.fromisoformat(call.place[end]) for end in ("first", "last"))
-        check_order(first, last)
-        every = instagram.windows(first, last, 1 if given.daily else 30)
-        windows = list(islice(every, _WINDOWS_PER_PAGE + 1))
+    windows = list(islice(_windows_left(call, given), _WINDOWS_PER_PAGE + 1))
     spans = [window.bounds() for window in windows[:_WINDOWS_PER_PAGE]] or [{}]
     requests = [InsightsRequest(given.account_id, metrics, options | span) for span in spans]
     answers = instagram.insights(graph, requests, call.sources.pool.map)
     days = [window._asdict() | window.bounds() for window in windows]
     shown = ([exchange.shown() for exchange in answer] for answer in answers)
     count = how_many_fit(shown, call.room - size(days))
-    rest = {"first": windows[count].first, "last": last} if count < len(windows) else None
-    return Page.of(PACIFIC, list(chain.from_iterable(answers[:count])), rest, windows=days[:count])
+    rest = None
+    if count < len(windows):
+        rest = {"first": windows[count].first, "last": _last_day(call, given)}
+    exchanges = list(chain.from_iterable(answers[:count]))
+    return Page.of(exchanges, rest, **PACIFIC, windows=days[:count])
+
+
+def _windows_left(call: Call, given: AccountInsights) -> Iterator[Window]:
+    """There are none without dates, when Meta's own default applies."""
+    if not (first := given.since or given.until):
+        return iter([])
+    if "first" in call.place:
+        first = date.fromisoformat(call.place["first"])
+    last = _last_day(call, given)
+    check_order(first, last)
+    return instagram.windows(first, last, 1 if given.daily else 30)
+
+
+def _last_day(call: Call, given: AccountInsights) -> date:
+    """A cursor keeps it, so that "up to today" does not move between pages."""
+    if "last" in call.place:
+        return date.fromisoformat(call.place["last"])
+    return given.until or DAYS.day(call.deadline.clock.now())
 
 
 def _media(call: Call, given: Media) -> Page:
@@ -132,25 +147,29 @@ def _media(call: Call, given: Media) -> Page:
     }
     listed = _graph_for(call, given.account_id).get(f"/{given.account_id}/media", parameters)
     page, rest = meta_page(call, listed)
-    return Page.of(PACIFIC, [page], rest)
+    return Page.of([page], rest, **PACIFIC)
 
 
 def _media_insights(call: Call, given: MediaInsights) -> Page:
     graph = _graph_for(call, given.account_id)
     product_type = call.sources.owned_product_type(given.account_id, given.media_id, call.deadline)
     if product_type is None:
-        raise NotGranted(f"media {given.media_id} of account {given.account_id}")
+        advice = "instagram_media lists its posts. A story that has ended is in instagram_stories."
+        raise NotGranted(f"media {given.media_id} of account {given.account_id}", advice)
     metrics = given.metrics or instagram.usual_metrics(product_type)
     exchanges = instagram.media_insights(graph, given.media_id, metrics, call.sources.pool.map)
-    return Page.of(PACIFIC, exchanges)
+    return Page.of(exchanges, **PACIFIC)
 
 
 def _graph_for(call: Call, account: str) -> Graph:
-    """`instagram:*` admits any number, and a campaign's or a post's id has insights too."""
+    """Meta, once an id that only `instagram:*` admits is shown to be an Instagram account's.
+
+    A campaign or a post has insights at the same path, and may be one that the tenant must not see.
+    """
     access, sources = call.tenant.access, call.sources
     scope = Scope(Source.INSTAGRAM, account)
-    nothing_to_hide = access.sees_all(Source.INSTAGRAM) and access.sees_all(Source.META_ADS)
-    if scope not in access.verdicts and not nothing_to_hide:
+    sees_all_of_meta = access.sees_all(Source.INSTAGRAM) and access.sees_all(Source.META_ADS)
+    if scope not in access.verdicts and not sees_all_of_meta:
         profile = sources.profile(scope, call.deadline)()
         if isinstance(profile, Failure):
             if profile.kind not in REFUSALS:

@@ -26,8 +26,8 @@ from sekisho.insights.tools.calls import Call, NotGranted, Page, Tool, time_zone
 from sekisho.insights.tools.pages import meta_page
 
 _USUAL_FIELDS = ["account_currency", "impressions", "reach", "clicks", "spend", "actions"]
-_FOR_A_RUN = {"account_id", "report_run_id", "limit"}
-_WAIT = "The report is not ready. Wait a little, then call again with next_cursor."
+_ARGUMENTS_OF_A_RUN = {"account_id", "report_run_id", "limit"}
+_NOT_READY = "The report is not ready. Wait a little, then call again with next_cursor."
 
 
 class AdsInsights(Paged):
@@ -47,11 +47,15 @@ class AdsInsights(Paged):
     )
     time_increment: (
         Annotated[str, Field(pattern=r"^([1-9]|[1-8][0-9]|90|monthly|all_days)$"), TIDY] | None
-    ) = Field(None, description="Days in a row, 1 to 90, or monthly. By default all_days.")
+    ) = Field(
+        None, description="The days that each row covers: 1 to 90, or monthly. By default all_days."
+    )
     breakdowns: MetaNames | None = Field(
         None, description="Such as age, gender, country, publisher_platform, device_platform."
     )
-    action_breakdowns: MetaNames | None = None
+    action_breakdowns: MetaNames | None = Field(
+        None, description="How `actions` is split, such as action_type, action_device."
+    )
     action_attribution_windows: MetaNames | None = Field(
         None, description="Such as 1d_click, 7d_click, 1d_view."
     )
@@ -65,9 +69,8 @@ class AdsInsights(Paged):
 
 
 def _insights(call: Call, given: AdsInsights) -> Page:
-    if given.report_run_id and (
-        extra := given.model_dump(exclude_defaults=True).keys() - _FOR_A_RUN
-    ):
+    extra = given.model_dump(exclude_defaults=True).keys() - _ARGUMENTS_OF_A_RUN
+    if given.report_run_id and extra:
         raise Invalid(f"a report run is already defined; leave out {', '.join(sorted(extra))}")
     parameters = _parameters(given)
     graph = call.sources.graph(call.deadline)
@@ -102,9 +105,9 @@ def _report(call: Call, graph: Graph, given: AdsInsights, parameters: Json) -> P
     if given.run_async:
         begun = graph.post(path, {"fields": ",".join(fields), **parameters})
         if begun.failure:
-            return Page.of({}, [begun])
+            return Page.of([begun])
         run = parse_number(str(begun.body.get("report_run_id")))
-        return Page.of({}, [begun], {"run": run}, report_run_id=run, note=_WAIT)
+        return Page.of([begun], {"run": run}, report_run_id=run, note=_NOT_READY)
 
     def ask(columns: list[str]) -> Exchange:
         paging = {"limit": given.limit, "after": call.place.get("after")}
@@ -116,22 +119,23 @@ def _report(call: Call, graph: Graph, given: AdsInsights, parameters: Json) -> P
     wanted = call.place.get("columns", fields)
     table, columns, refusals = sift(ask, probe, wanted, call.sources.pool)
     page, rest = meta_page(call, table, refusals)
-    return Page.of({}, [page, *refusals], rest and rest | {"columns": columns})
+    return Page.of([page, *refusals], rest and rest | {"columns": columns})
 
 
 def _report_run(call: Call, graph: Graph, given: AdsInsights, run: str) -> Page:
     if not (status := meta_ads.owned_report_run(graph, given.account_id, run)):
-        raise NotGranted(f"report run {run} of account {given.account_id}")
+        advice = "Give the account that began the run, or begin another: a run lasts 30 days."
+        raise NotGranted(f"report run {run} of account {given.account_id}", advice)
     match meta_ads.progress(status.body):
         case Progress.RUNNING:
-            return Page.of({}, [status], {"run": run}, report_run_id=run, note=_WAIT)
+            return Page.of([status], {"run": run}, report_run_id=run, note=_NOT_READY)
         case Progress.FAILED:
             message = "Meta could not build the report; begin another, narrower if it fails again"
             failure = Failure.of(Kind.SOURCE_UNAVAILABLE, message, status.body)
-            return Page.of({}, [replace(status, outcome=failure)], report_run_id=run)
+            return Page.of([replace(status, outcome=failure)], report_run_id=run)
     rows = graph.get(f"/{run}/insights", {"limit": given.limit, "after": call.place.get("after")})
     page, rest = meta_page(call, rows)
-    return Page.of({}, [page], rest and rest | {"run": run}, report_run_id=run)
+    return Page.of([page], rest and rest | {"run": run}, report_run_id=run)
 
 
 INSIGHTS = Tool(

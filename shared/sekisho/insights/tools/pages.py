@@ -32,7 +32,7 @@ def how_many_fit(rows: Iterable[object], room: int) -> int:
     return count
 
 
-def fitted(
+def with_rows_that_fit(
     exchange: Exchange, member: str, room: int, skip: int = 0, beside: Sequence[Exchange] = ()
 ) -> tuple[Exchange, int]:
     """The exchange with as many rows from `skip` on as fit, and where in its rows that stopped."""
@@ -56,7 +56,7 @@ def meta_page(
     skip = place.get("skip", 0)
     if place.get("last_id") and place["last_id"] in ids:  # a post may have come or gone since
         skip = ids.index(place["last_id"]) + 1
-    page, stop = fitted(exchange, "data", call.room, skip, beside)
+    page, stop = with_rows_that_fit(exchange, "data", call.room, skip, beside)
     if stop < len(ids):
         return page, {"after": place.get("after"), "skip": stop, "last_id": ids[stop - 1]}
     if exchange.after == "":
@@ -65,15 +65,22 @@ def meta_page(
     return page, {"after": exchange.after, "skip": stop - len(ids)} if exchange.after else None
 
 
-def spilled(call: Call, page: Page) -> Page:
-    """The page with as many results as fit. The next asks the same again and shows the others."""
+def with_results_that_fit(call: Call, page: Page) -> Page:
+    """For results too many for one page, such as an error for each of thirty metrics.
+
+    The next page asks the same again, and shows the others. The tool's own next place waits in the
+    cursor until all have been shown.
+    """
     results = page.content.get("results", [])
-    shown, expected, then = call.place.get("spill", (0, None, None))
-    if len(results) != expected:  # the source has answered differently, so nothing may be skipped
-        shown, then = 0, page.next_place
     if len(results) < 2:
         return page
-    room = call.room - size(page.content | {"results": []})
-    stop = shown + how_many_fit(results[shown:], room)
-    rest = call.place | {"spill": (stop, len(results), then)} if stop < len(results) else then
-    return replace(page, content=page.content | {"results": results[shown:stop]}, next_place=rest)
+    progress = call.place.get("results", {})
+    if progress.get("of") != len(results):  # if the source's answer has changed, skip nothing
+        progress = {"shown": 0, "of": len(results), "then": page.next_place}
+    start = progress["shown"]
+    stop = start + how_many_fit(results[start:], call.room - size(page.content | {"results": []}))
+    rest = call.place | {"results": progress | {"shown": stop}}
+    content = page.content | {"results": results[start:stop]}
+    return replace(
+        page, content=content, next_place=rest if stop < len(results) else progress["then"]
+    )

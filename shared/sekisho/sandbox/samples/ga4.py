@@ -19,19 +19,21 @@ from sekisho.core.messages import Reply, Request
 _EMAIL = "sekisho@sample-project.example"
 _PATH = re.compile(r"/v1beta/properties/([0-9]+)(|/metadata|:runReport|:runRealtimeReport)")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]+daysAgo|yesterday|today")
-_SHARED = {"dimensions", "metrics", "dimensionFilter", "metricFilter", "orderBys", "limit"}
+_COMMON_MEMBERS = {"dimensions", "metrics", "dimensionFilter", "metricFilter", "orderBys", "limit"}
 _MEMBERS = {
-    ":runReport": _SHARED | {"dateRanges", "offset", "keepEmptyRows"},
-    ":runRealtimeReport": _SHARED | {"minuteRanges"},
+    ":runReport": _COMMON_MEMBERS | {"dateRanges", "offset", "keepEmptyRows"},
+    ":runRealtimeReport": _COMMON_MEMBERS | {"minuteRanges"},
 }
 _LIVE_METRICS = ["activeUsers", "eventCount", "keyEvents", "screenPageViews"]
 _METRICS = [*_LIVE_METRICS, "sessions", "totalUsers", "engagementRate"]
-_DIMENSIONS = ["date", "country", "city", "deviceCategory", "eventName", "pagePath"]
+_COMMON_DIMENSIONS = ["country", "city", "deviceCategory", "eventName", "unifiedScreenName"]
+_LIVE_DIMENSIONS = [*_COMMON_DIMENSIONS, "minutesAgo"]
+_DIMENSIONS = [*_COMMON_DIMENSIONS, "date", "pagePath"]
 _STATUSES = {400: "INVALID_ARGUMENT", 401: "UNAUTHENTICATED", 403: "PERMISSION_DENIED"}
 
 
 class _Refusal(Exception):
-    pass
+    """Its arguments are the HTTP status and the message."""
 
 
 @dataclass
@@ -125,7 +127,7 @@ def _report(number: str, found: Property, method: str, asked: dict[str, Any]) ->
     live = method == ":runRealtimeReport"
     if unknown := asked.keys() - _MEMBERS[method]:
         raise _Refusal(400, f"Invalid JSON payload received. Unknown name {min(unknown)}.")
-    dimensions = _names(asked, "dimensions", _DIMENSIONS, most=9)
+    dimensions = _names(asked, "dimensions", _LIVE_DIMENSIONS if live else _DIMENSIONS, most=9)
     metrics = _names(asked, "metrics", _LIVE_METRICS if live else _METRICS, most=10)
     for order in asked.get("orderBys", []):
         if "metric" in order and (name := order["metric"].get("metricName")) not in metrics:

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from itertools import product
+from itertools import groupby, product
 
 from sekisho.sandbox.samples.graph_rules import (
     Body,
@@ -25,6 +25,7 @@ _BREAKDOWNS = {
     "age": ["18-24", "25-34", "35-44"],
     "gender": ["female", "male"],
     "country": ["JP"],
+    "device_platform": ["desktop", "mobile_app"],
     "publisher_platform": ["facebook", "instagram"],
 }
 _PRESET_DAYS = {"yesterday": 1, "last_7d": 7, "last_30d": 30, "maximum": 1100}
@@ -103,17 +104,30 @@ class ReportRun:
 
 
 def _spans(query: Query, now: float) -> list[tuple[str, str]]:
-    today = datetime.fromtimestamp(now, UTC).date()
+    """The first and last day of each row."""
+    first, last = _range(query, datetime.fromtimestamp(now, UTC).date())
+    days = [first + timedelta(days=offset) for offset in range((last - first).days + 1)]
+    increment = query.get("time_increment", "")
+    if increment == "monthly":
+        spans = [list(month) for _, month in groupby(days, lambda day: day.month)]
+    else:
+        step = int(increment) if increment.isdigit() else len(days)
+        spans = [days[start : start + step] for start in range(0, len(days), step)]
+    return [(str(span[0]), str(span[-1])) for span in spans]
+
+
+def _range(query: Query, today: date) -> tuple[date, date]:
+    preset = query.get("date_preset", "last_30d")
     if "time_range" in query:
         asked = json.loads(query["time_range"])
         first, last = date.fromisoformat(asked["since"]), date.fromisoformat(asked["until"])
-    elif days := _PRESET_DAYS.get(query.get("date_preset", "last_30d")):
+    elif preset == "last_month":
+        last = today.replace(day=1) - timedelta(days=1)
+        first = last.replace(day=1)
+    elif days := _PRESET_DAYS.get(preset):
         first, last = today - timedelta(days=days), today - timedelta(days=1)
     else:
-        raise GraphError(100, f"date_preset must be one of: {', '.join(_PRESET_DAYS)}")
+        raise GraphError(100, f"date_preset must be one of: last_month, {', '.join(_PRESET_DAYS)}")
     if first < today - _HISTORY:
         raise GraphError(3018, "The start date cannot be beyond 37 months from the current date")
-    length, increment = (last - first).days + 1, query.get("time_increment", "")
-    step = int(increment) if increment.isdigit() else length
-    starts = [first + timedelta(days=offset) for offset in range(0, length, step)]
-    return [(str(day), str(min(day + timedelta(days=step - 1), last))) for day in starts]
+    return first, last
