@@ -1,39 +1,68 @@
-"""Every command as a user runs it, at a usual size and ten times it, and every cold start."""
+"""Every command as a user runs it, at a usual size and ten times it, and every cold start.
 
-import json
+A figure is the median of three runs, each in a new process, and includes the emulator's own time.
+The stack's schedules and consumers are off, so that nothing else is running.
+"""
+
 import os
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import typer.main
+
 from benchmarks.figures import Figure
-from sekisho.insights.administration import Administration
-from sekisho.ledger.posting import Ledger
+from benchmarks.filled_stack import FilledStack, filled_stack
+from sekisho.cli.main import app
+from sekisho.core.stack import LOCAL_REGION
 from sekisho.sandbox.deploy import PROJECT
 from sekisho.sandbox.running import Sandbox, sandbox
-from sekisho.sandbox.samples.gateways import Mishap
-from tests.support.entries import crawl
-from tests.support.feed import Feed, offer
-from tests.support.world import Deployment, World
+from tests.support.world import Deployment
 
-TASKS, CRAWLS, ACCOUNTS = 30, 2000, 10
+RUNS = 3
 
-_GROWING = ("status", "audit", "statements", "feed tasks", "feed partners", "insights tenants")
-_ON_ONE_THING = (
-    "run sweeper",
-    "paid INV-202605-00001",
-    "credit partner:acme 1 --reason Goodwill",
-    "dead-letters show billing",
-    "dead-letters redrive billing",
-    "feed token acme",
-    "insights tenant client",
-    "insights grant client ga4:1",
-    "insights revoke client ga4:1",
+
+@dataclass(frozen=True)
+class Case:
+    """`arguments` may name `{run}`, the run's number, and the fields of the `{stack}`."""
+
+    command: str
+    arguments: str = ""
+    typed: bytes = b""
+    exit_status: int = 0
+    before_each: Callable[[FilledStack], None] = lambda stack: None
+
+
+WITHOUT_A_STACK = ("up", "demo", "feed check")
+ON_A_STACK = (
+    Case("status"),
+    Case("audit"),
+    Case("statements"),
+    Case("paid", "INV-202605-00001"),
+    Case("credit", "partner:acme 1 --reason Goodwill"),
+    Case("dead-letters show", "billing", before_each=FilledStack.make_dead_letters),
+    Case("dead-letters redrive", "billing", before_each=FilledStack.make_dead_letters),
+    Case("insights source", "meta --credentials {stack.meta_file} --base-url {stack.meta_url}"),
+    Case("insights tenants"),
+    Case("insights tenant", "client-0"),
+    Case("insights grant", "client-0 ga4:90{run}"),
+    Case("insights revoke", "client-0 ga4:90{run}"),
+    Case("feed add", "{stack.partner_file}"),
+    Case("feed partners"),
+    Case("feed tasks"),
+    Case("feed token", "acme"),
+    Case("feed key", "openai", typed=b"sample-key"),
+    Case("feed resolve", "acme task-{run} --drop"),
+    Case("run"),  # once for each job
+    Case("doctor", exit_status=1),  # it makes every check, and reports that the schedules are off
+    Case("feed remove", "acme", before_each=FilledStack.add_partner),
 )
+
 _CONNECT = (
     "import time; began = time.perf_counter(); from functions.{}.handler import connect;"
     "from sekisho.core.runtime import Runtime; connect(Runtime.real());"
@@ -42,86 +71,95 @@ _CONNECT = (
 
 
 def measure() -> Iterator[Figure]:
-    yield Figure("sekisho --help", _command_ms("--help", None, runs=9), "ms", at_most=300)
-    partner_file = min(PROJECT.glob("examples/partners/*.toml"))
-    yield Figure("sekisho feed check", _command_ms(f"feed check {partner_file}", None), "ms")
-    yield Figure("sekisho demo", _command_ms("demo", None, runs=1) / 1000, "s", at_most=90)
+    if untimed := untimed_commands():
+        raise SystemExit(f"{__file__} does not time: {', '.join(sorted(untimed))}")
+    yield Figure("sekisho --help", _median_ms(lambda: _sekisho_ms(["--help"])), "ms", at_most=300)
+    check = ["feed", "check", str(PROJECT / "examples/partners/default.toml")]
+    yield Figure("sekisho feed check", _median_ms(lambda: _sekisho_ms(check)), "ms")
+    yield Figure("sekisho demo", _median_ms(lambda: _sekisho_ms(["demo"])) / 1000, "s", at_most=90)
     with TemporaryDirectory() as folder:
-        began = time.perf_counter()
+        ready_s = _median_ms(lambda: _up_ms(folder)) / 1000
+        yield Figure("sekisho up, until it is ready", ready_s, "s", at_most=20)
         with sandbox(Path(folder), {"Triggers": "DISABLED"}) as running:
-            yield Figure("sandbox ready", time.perf_counter() - began, "s", at_most=20)
-            yield from _on_a_stack(running, partner_file)
             yield from _cold_starts(running)
-        with sandbox(Path(folder)) as running:
-            yield Figure("sekisho doctor, on a cold stack", _command_ms("doctor", running, 1), "ms")
+            yield from _at_both_sizes(Deployment(running))
 
 
-def _on_a_stack(running: Sandbox, partner_file: Path) -> Iterator[Figure]:
-    deployment = Deployment(running)
+def untimed_commands() -> set[str]:
+    def names(command, path):
+        if not hasattr(command, "commands"):
+            return {" ".join(path)}
+        return set().union(*(names(each, [*path, name]) for name, each in command.commands.items()))
+
+    timed = {*WITHOUT_A_STACK, *(case.command for case in ON_A_STACK)}
+    return names(typer.main.get_command(app), []) - timed
+
+
+def _at_both_sizes(deployment: Deployment) -> Iterator[Figure]:
+    jobs = [Case(f"run {job}") for job in deployment.stack.jobs]
+    cases = [each for case in ON_A_STACK for each in (jobs if case.command == "run" else [case])]
     times_ms = {}
     for scale in (1, 10):
-        _fill(deployment, scale)
-        times_ms |= {(name, scale): _command_ms(name, running) for name in _GROWING}
-    for name in _GROWING:
-        yield Figure(f"sekisho {name}", times_ms[name, 1], "ms")
-        growth = times_ms[name, 10] / times_ms[name, 1]
-        yield Figure(f"sekisho {name}, at ten times the size", growth, "x", at_most=10)
-    with_input = {
-        "feed key openai": b"sample-key",
-        "insights source meta --credentials -": b'{"access_token": "sample", "app_secret": "s"}',
-    }
-    for name in (*_ON_ONE_THING, *with_input, f"feed add {partner_file}"):
-        time_ms = _command_ms(name, running, typed=with_input.get(name, b""))
-        yield Figure(f"sekisho {' '.join(name.split()[:2])}", time_ms, "ms")
-    for name in ("feed resolve acme task-0 --drop", "feed remove acme"):
-        time_ms = _command_ms(name, running, runs=1)
-        yield Figure(f"sekisho {' '.join(name.split()[:2])}", time_ms, "ms")
+        with filled_stack(deployment, scale, tasks_in_doubt=RUNS) as stack:
+            times_ms[scale] = [_case_ms(case, stack) for case in cases]
+    for case, usual_ms, larger_ms in zip(cases, times_ms[1], times_ms[10], strict=True):
+        name = f"sekisho {case.command}"
+        yield Figure(name, usual_ms, "ms")
+        yield Figure(f"{name}, at ten times the size", larger_ms / usual_ms, "x", at_most=10)
 
 
-def _fill(deployment: Deployment, scale: int) -> None:
-    deployment.wipe()
-    world = World(deployment)
-    feed = Feed(world)
-    feed.add(gateway_qps=100)
-    feed.gateway.script("task-0", Mishap.HANG_UP)
-    feed.run(*(offer(f"task-{number}") for number in range(TASKS * scale)))
-    accounts = ACCOUNTS * scale
-    entries = [crawl(n, payee=f"site_{n % accounts}") for n in range(CRAWLS * scale)]
-    Ledger(world.runtime("meter")).post(entries)
-    deployment.stack.invoke("close", {})
-    administration = Administration(deployment.stack)
-    for number in range(accounts):
-        administration.grant(f"client-{number}", [f"ga4:{number + 1}"])
+def _case_ms(case: Case, stack: FilledStack) -> float:
+    times_ms = []
+    for run in range(RUNS):
+        case.before_each(stack)
+        arguments = [word.format(run=run, stack=stack) for word in case.arguments.split()]
+        words = [*case.command.split(), *arguments, "--local", str(stack.directory)]
+        times_ms.append(_sekisho_ms(words, case.typed, case.exit_status))
+    return statistics.median(times_ms)
 
 
-def _command_ms(
-    arguments: str, running: Sandbox | None, runs: int = 3, typed: bytes = b""
-) -> float:
-    command = [sys.executable, "-m", "sekisho", *arguments.split()]
-    command += ["--local", str(running.directory)] if running else []
-    times_s = []
-    for _ in range(runs):
-        began = time.perf_counter()
-        subprocess.run(command, input=typed, check=True, capture_output=True)
-        times_s.append(time.perf_counter() - began)
-    return statistics.median(times_s) * 1000
+def _sekisho_ms(words: list[str], typed: bytes = b"", exit_status: int = 0) -> float:
+    command = [sys.executable, "-m", "sekisho", *words]
+    began = time.perf_counter()
+    done = subprocess.run(command, input=typed, capture_output=True)
+    elapsed_ms = (time.perf_counter() - began) * 1000
+    if done.returncode != exit_status or b"Traceback" in done.stderr:
+        raise SystemExit(f"sekisho {' '.join(words)}:\n{(done.stdout + done.stderr).decode()}")
+    return elapsed_ms
+
+
+def _up_ms(folder: str) -> float:
+    command = [sys.executable, "-m", "sekisho", "up", "--dir", folder, "--json"]
+    began = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as up:
+        ready = up.stdout.readline()
+        elapsed_ms = (time.perf_counter() - began) * 1000
+        up.terminate()
+    if not ready:
+        raise SystemExit("sekisho up did not start")
+    return elapsed_ms
 
 
 def _cold_starts(running: Sandbox) -> Iterator[Figure]:
-    """Imports and clients, in a new process with compiled bytecode."""
+    """Imports and clients, with compiled bytecode, of each function that the stack has."""
     local = {
         "AWS_ENDPOINT_URL": running.aws_endpoint_url,
         "AWS_ACCESS_KEY_ID": "test",
         "AWS_SECRET_ACCESS_KEY": "test",
-        "AWS_DEFAULT_REGION": running.stack.aws("sqs").meta.region_name,
+        "AWS_DEFAULT_REGION": LOCAL_REGION,
         "AWS_CONFIG_FILE": os.devnull,
+        "AWS_EC2_METADATA_DISABLED": "true",
         "PYTHONPATH": os.environ.get("PYTHONPATH", ""),
     }
-    for function in sorted(path.parent.name for path in PROJECT.glob("functions/*/handler.py")):
+    for name in sorted(running.stack.resources("AWS::Lambda::Function").values()):
+        function = name.removeprefix(f"{running.stack.name}-")
         variables = running.stack.configuration(function)["Environment"]["Variables"] | local
         command = [sys.executable, "-c", _CONNECT.format(function)]
-        runs = [
-            json.loads(subprocess.check_output(command, env=variables, cwd=PROJECT))
-            for _ in range(3)
+        times_s = [
+            float(subprocess.check_output(command, env=variables, cwd=PROJECT)) for _ in range(RUNS)
         ]
-        yield Figure(f"cold start of {function}", statistics.median(runs) * 1000, "ms")
+        yield Figure(f"cold start of {function}", statistics.median(times_s) * 1000, "ms")
+
+
+def _median_ms(time_ms: Callable[[], float]) -> float:
+    return statistics.median(time_ms() for _ in range(RUNS))
