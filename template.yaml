@@ -2107,7 +2107,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-ProviderAccountProblems
-      AlarmDescription: An AI platform refuses a key, or its quota is used up.
+      AlarmDescription: An AI platform refuses a key, model or address, or its credit is used up.
       Namespace: Sekisho
       MetricName: ProviderAccountProblems
       Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]

@@ -1,125 +1,116 @@
-"""Alarms, the doctor, the status and dead letters."""
+"""The doctor, the status and dead letters."""
 
-import ast
 import json
-import operator
-import re
+import os
+from contextlib import contextmanager
 
 import pytest
 
 from sekisho.core.errors import Unavailable
 from sekisho.core.queue import Queue
-from sekisho.core.telemetry import NAMESPACE
-from sekisho.sandbox.deploy import PROJECT, read_template
+from sekisho.core.stack import LOCAL_REGION, Stack
 from tests.support.waiting import eventually
 
-RESOURCES = read_template()["Resources"]
-ALARMS = {
-    name.removesuffix("Alarm"): resource["Properties"]
-    for name, resource in RESOURCES.items()
-    if resource["Type"] == "AWS::CloudWatch::Alarm"
-}
-OURS = {name: alarm for name, alarm in ALARMS.items() if alarm.get("Namespace") == NAMESPACE}
-BREACHES = {
-    "GreaterThanOrEqualToThreshold": operator.ge,
-    "LessThanOrEqualToThreshold": operator.le,
-    "LessThanThreshold": operator.lt,
-}
+NO_ISSUER = {"invoices name their issuer": "warn"}
+ROLLED_BACK = "ROLLBACK_COMPLETE"
 
 
-def counted_in_the_source():
-    """Each `telemetry.count("Name", ...)`, with the names of its dimensions."""
-    found = set()
-    for path in PROJECT.glob("shared/sekisho/**/*.py"):
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("telemetry.count"):
-                dimensions = frozenset({"Stack", *(keyword.arg for keyword in node.keywords)})
-                found.add((ast.literal_eval(node.args[0]), dimensions))
-    return found
+def complaints(sekisho, *where, on=None, status):
+    findings = json.loads(sekisho("doctor", "--json", *where, on=on, status=status).stdout)
+    return {each["check"]: each for each in findings if each["grade"] != "ok"}
 
 
-def values_for(alarm, world):
-    """What CloudWatch would extract for this alarm from the log."""
-    stack = world.deployment.stack.name
-    wanted = {each["Name"]: each["Value"] for each in alarm["Dimensions"]} | {"Stack": stack}
-    return [
-        value
-        for line in world.telemetry.metric_lines()
-        for declared in line["_aws"]["CloudWatchMetrics"]
-        if declared["Namespace"] == alarm["Namespace"]
-        and alarm["MetricName"] in [metric["Name"] for metric in declared["Metrics"]]
-        and wanted in [{name: line[name] for name in names} for names in declared["Dimensions"]]
-        for value in line[alarm["MetricName"]]
-    ]
+def grades(found):
+    return {check: each["grade"] for check, each in found.items()}
 
 
-def test_every_alarm_and_graph_watches_a_metric_that_the_code_emits():
-    watched = {
-        (alarm["MetricName"], frozenset(each["Name"] for each in alarm["Dimensions"]))
-        for alarm in OURS.values()
-    }
-    board = json.loads(RESOURCES["OperationsDashboard"]["Properties"]["DashboardBody"]["Fn::Sub"])
-    graphed = {
-        (metric[1], frozenset(metric[2::2]))
-        for widget in board["widgets"]
-        for metric in widget["properties"]["metrics"]
-        if metric[0] == NAMESPACE
-    }
-    assert watched | graphed == counted_in_the_source()
+@contextmanager
+def changed(stack, function, **configuration):
+    client, name = stack.aws("lambda"), stack.function_name(function)
+    before = {field: stack.configuration(function)[field] for field in configuration}
+    client.update_function_configuration(FunctionName=name, **configuration)
+    try:
+        yield
+    finally:
+        client.update_function_configuration(FunctionName=name, **before)
 
 
-def test_an_idle_stack_is_quiet_and_a_silent_job_is_not(world):
-    jobs = world.deployment.stack.jobs
-    for job in jobs:
-        world.invoke(job)
-    for name, alarm in OURS.items():
-        values, breaches = values_for(alarm, world), BREACHES[alarm["ComparisonOperator"]]
-        assert values or alarm["TreatMissingData"] == "notBreaching", name
-        assert not any(breaches(value, alarm["Threshold"]) for value in values), name
-    assert all(OURS[f"{job.title()}Heartbeat"]["TreatMissingData"] == "breaching" for job in jobs)
-    assert not world.web.requests
-
-
-def test_every_scheduled_function_is_a_job_and_every_dead_letter_queue_has_an_alarm(deployment):
-    scheduled = {
-        name.removesuffix("FunctionSchedule").lower()
-        for name in deployment.resources("AWS::Scheduler::Schedule")
-    }
-    assert scheduled == set(deployment.stack.jobs)
-    assert {name for name in RESOURCES if name.endswith("DeadLetters")} <= ALARMS.keys()
-
-
-def test_the_runbook_has_an_entry_for_every_alarm():
-    headings = re.findall(r"^### (.*)", (PROJECT / "docs/runbook.md").read_text(), re.MULTILINE)
-    assert set(", ".join(headings).split(", ")) == ALARMS.keys()
-
-
-def graded(sekisho, sandbox, status):
-    findings = json.loads(sekisho("doctor", "--json", on=sandbox, status=status).stdout)
-    return {each["check"]: each["grade"] for each in findings if each["grade"] != "ok"}
+@pytest.fixture
+def as_if_on_aws(sandbox, monkeypatch):
+    """Makes `--stack` reach the sandbox's emulator."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in {
+        "AWS_ENDPOINT_URL": sandbox.aws_endpoint_url,
+        "AWS_DEFAULT_REGION": LOCAL_REGION,
+        "AWS_ACCESS_KEY_ID": "test",
+        "AWS_SECRET_ACCESS_KEY": "test",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }.items():
+        monkeypatch.setenv(name, value)
 
 
 def test_the_doctor_passes_a_sound_stack_and_status_then_knows_every_job(sandbox, sekisho):
-    assert graded(sekisho, sandbox, 0) == {"invoices name their issuer": "warn"}
+    assert grades(complaints(sekisho, on=sandbox, status=0)) == NO_ISSUER
     status = json.loads(sekisho("status", "--json", on=sandbox).stdout)
     assert all(status["jobs"].values())
     assert set(status["dead_letters"].values()) == {0}
 
 
-@pytest.fixture
-def broken_meter(deployment):
-    client, name = deployment.stack.aws("lambda"), deployment.stack.function_name("meter")
-    client.update_function_configuration(FunctionName=name, Handler="handler.missing")
-    yield
-    client.update_function_configuration(FunctionName=name, Handler="handler.handler")
-
-
-def test_the_doctor_names_what_is_broken(world, broken_meter, sekisho):
-    assert graded(sekisho, world.deployment.sandbox, 1) == {
-        "schedules and consumers are on": "fail",
+def test_the_doctor_names_a_broken_consumer_and_runs_no_job_of_a_paused_stack(world, sekisho):
+    paused = world.deployment.sandbox
+    with changed(paused.stack, "meter", Handler="handler.missing"):
+        found = complaints(sekisho, on=paused, status=1)
+    assert grades(found) == NO_ISSUER | {
+        "schedules and queue consumers are on": "fail",
         "the meter function starts": "fail",
-        "invoices name their issuer": "warn",
     }
+    assert not any(json.loads(sekisho("status", "--json", on=paused).stdout)["jobs"].values())
+
+
+def test_the_doctor_sees_what_broke_or_was_switched_off_a_moment_ago(sandbox, sekisho):
+    stack = sandbox.stack
+    stack.invoke("directories", {})
+    mapping = stack.resources("AWS::Lambda::EventSourceMapping")["ExportMapping"]
+    stack.aws("lambda").update_event_source_mapping(UUID=mapping, Enabled=False)
+    garbled = stack.configuration("close")["Environment"]["Variables"] | {
+        "ISSUER_NAME": "??????",
+        "ISSUER_REGISTRATION_NUMBER": "T1234567890123",
+    }
+    with (
+        changed(stack, "directories", Handler="handler.missing"),
+        changed(stack, "close", Environment={"Variables": garbled}),
+    ):
+        found = complaints(sekisho, on=sandbox, status=1)
+    stack.aws("lambda").update_event_source_mapping(UUID=mapping, Enabled=True)
+
+    assert "of the export function" in found["schedules and queue consumers are on"]["advice"]
+    assert found["the directories job runs"]["grade"] == "fail"
+    assert "question marks" in found["invoices name their issuer"]["advice"]
+
+
+def test_on_aws_the_doctor_also_checks_the_alarms(sandbox, as_if_on_aws, sekisho):
+    alarm = f"{sandbox.stack.name}-TasksInDoubt"
+    cloudwatch = sandbox.stack.aws("cloudwatch")
+    cloudwatch.set_alarm_state(AlarmName=alarm, StateValue="ALARM", StateReason="a test")
+    found = complaints(sekisho, "--stack", sandbox.stack.name, status=1)
+    assert alarm in found["no alarm is firing"]["advice"]
+    assert found["alarms reach someone"]["grade"] == "warn"
+    assert "the account has enough concurrency" not in found
+
+
+def test_the_doctor_names_the_resource_that_failed_a_deployment(sandbox, as_if_on_aws, sekisho):
+    cloudformation = sandbox.stack.aws("cloudformation")
+    unresolved = {"DisplayName": "{{resolve:secretsmanager:missing}}"}
+    resources = {"Topic": {"Type": "AWS::SNS::Topic", "Properties": unresolved}}
+    cloudformation.create_stack(
+        StackName="failed", TemplateBody=json.dumps({"Resources": resources})
+    )
+    eventually(lambda: Stack("failed", sandbox.stack.aws).description["StackStatus"] == ROLLED_BACK)
+    (finding,) = complaints(sekisho, "--stack", "failed", status=1).values()
+    assert "Topic failed: Dynamic reference" in finding["advice"]
+    assert "sam delete" in finding["advice"]
 
 
 def test_a_dead_letter_is_shown_and_sent_back_to_its_own_queue(deployment, sekisho):

@@ -3,7 +3,9 @@
 import json
 import os
 import platform
+import re
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -26,10 +28,12 @@ def python():
 
 
 @pytest.fixture(scope="module")
-def sam(python):
+def sam(python, tmp_path_factory):
     path = program("sam", "install aws-sam-cli in an environment of its own")
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
     inherited.pop("PYTHONPATH", None)
+    settings = tmp_path_factory.mktemp("sam")  # in which it has just asked PyPI for a newer version
+    (settings / "metadata.json").write_text(json.dumps({"lastVersionCheck": time.time()}))
 
     def run(*arguments, endpoint_url="http://127.0.0.1:0"):
         environment = inherited | {
@@ -42,6 +46,7 @@ def sam(python):
             "AWS_EC2_METADATA_DISABLED": "true",
             "SAM_CLI_TELEMETRY": "0",
             "SAM_CLI_POLL_DELAY": "0.5",
+            "__SAM_CLI_APP_DIR": str(settings),
         }
         command = [path, *map(str, arguments)]
         done = subprocess.run(command, cwd=PROJECT, env=environment, capture_output=True, text=True)
@@ -113,3 +118,18 @@ def test_sam_deploys_each_configuration(sam, build, tmp_path, configuration, res
         assert stack.description["StackStatus"] == "CREATE_COMPLETE"
         functions = stack.resources("AWS::Lambda::Function")
         assert len(functions) == len(list(PROJECT.glob("functions/*/handler.py")))
+
+
+def test_the_manuals_parameters_reach_the_stack_whole(sam, build, tmp_path):
+    manual = (PROJECT / "docs/deploying.md").read_text("utf-8")
+    (example,) = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
+    (tmp_path / "samconfig.toml").write_text(f"version = 0.1\n{example}", "utf-8")
+    with emulator(tmp_path / "emulator.log") as endpoint_url:
+        sam(
+            *("deploy", "--template-file", build("arm64") / "template.yaml"),
+            *("--config-file", tmp_path / "samconfig.toml", "--config-env", "prod"),
+            *("--stack-name", "manual", "--resolve-s3", "--capabilities", "CAPABILITY_IAM"),
+            endpoint_url=endpoint_url,
+        )
+        deployed = Stack("manual", local_clients(endpoint_url)).parameters
+    assert deployed["IssuerName"] == "株式会社 関所"

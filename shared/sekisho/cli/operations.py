@@ -63,9 +63,9 @@ def status(local: Local = None, stack: StackName = None, as_json: Json = False) 
 @app.command()
 def doctor(local: Local = None, stack: StackName = None, as_json: Json = False) -> None:
     """Check a stack end to end, and say what to do. Exits with 1 if a check fails."""
-    from sekisho.cli.checkup import Checkup, Grade
+    from sekisho.cli.checkup import Grade, examine
 
-    findings = Checkup(chosen_stack(local, stack)).findings()
+    findings = examine(chosen_stack(local, stack))
     lines = (f"{each.grade:5} {each.check}{each.advice and ': '}{each.advice}" for each in findings)
     show([each._asdict() for each in findings], "\n".join(lines), as_json=as_json)
     raise typer.Exit(any(each.grade is Grade.FAIL for each in findings))

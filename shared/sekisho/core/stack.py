@@ -97,13 +97,6 @@ class Stack:
             if each["ResourceType"] == kind
         }
 
-    def consumers(self) -> list[str]:
-        """The functions that a queue feeds."""
-        ours = self.resources("AWS::Lambda::EventSourceMapping").values()
-        found = (call(self.aws("lambda"), "get_event_source_mapping", UUID=each) for each in ours)
-        names = {mapping["FunctionArn"].rpartition(":")[2] for mapping in found}
-        return sorted(name.removeprefix(f"{self.name}-") for name in names)
-
     def configuration(self, function: str) -> dict[str, Any]:
         try:
             name = self.function_name(function)
