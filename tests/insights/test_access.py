@@ -154,6 +154,7 @@ def expected(changes, who):
     return allowed
 
 
+@pytest.mark.capped
 def test_no_grants_revocations_or_arguments_show_a_tenant_anothers_data(world, agency):
     world.invoke("stories")
     owner = agency.tenant("agency", EVERYTHING)

@@ -125,6 +125,7 @@ def test_oversized_and_deeply_nested_input_is_refused(world, cafe):
     assert not world.web.requests
 
 
+@pytest.mark.capped
 def test_no_value_of_any_argument_breaks_the_server(world, agency, cafe):
     least = every_call(agency.meta)
     odd = st.sampled_from(

@@ -62,6 +62,15 @@ def test_a_story_outlives_its_day_with_its_fields_readings_and_file(world, agenc
     )
 
 
+def test_a_reading_has_the_link_clicks_and_reposts_that_vanish_with_the_story(world, cafe):
+    world.invoke("stories")
+
+    results = archive(cafe)["stories"][0]["readings"][0]["results"]
+
+    names = {row["name"] for result in results for row in result["response"]["data"]}
+    assert {"link_clicks", "reposts", "navigation", "profile_activity"} <= names
+
+
 def test_a_rerun_duplicates_nothing(world, agency, cafe):
     first = world.invoke("stories")
     world.clock.sleep(60)

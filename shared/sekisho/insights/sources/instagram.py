@@ -16,10 +16,12 @@ DAYS = Calendar(ZoneInfo("America/Los_Angeles"))  # for every account, wherever 
 _LONGEST_RANGE_S = 2_592_000
 _COMMON = ["views", "reach", "shares", "total_interactions"]
 _POSTS = [*_COMMON, "likes", "comments", "saved"]
+# The archive reads these too, and what it leaves out is gone in a day.
+_STORIES = [*_COMMON, "reposts", "replies", "link_clicks", "follows", "profile_visits"]
 _USUAL_METRICS = {
     "FEED": [*_POSTS, "follows", "profile_visits", "profile_activity"],
     "REELS": [*_POSTS, "ig_reels_avg_watch_time", "ig_reels_video_view_total_time"],
-    "STORY": [*_COMMON, "replies", "follows", "profile_visits", "navigation", "profile_activity"],
+    "STORY": [*_STORIES, "navigation", "profile_activity"],
 }
 _BREAKDOWNS = {"navigation": "story_navigation_action_type", "profile_activity": "action_type"}
 _STORY_FIELDS = (

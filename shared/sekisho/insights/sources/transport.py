@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import msgspec
 
+from sekisho.core import jsontext
 from sekisho.core.clock import Deadline, stamp
 from sekisho.core.errors import Invalid
 from sekisho.core.messages import Reply, Request
@@ -18,8 +19,6 @@ _LONGEST_ERROR_BYTES = 4000  # a page may have to hold several
 _SHORTEST_SECRET = 8  # anything shorter would match ordinary values
 _REDACTED = b"REDACTED"
 _SECRET_PARAMETER = re.compile(rb"(access_token=|input_token=|appsecret_proof=)[\w%.|~-]+")
-# An escaped backslash, a whole pair, or (the group) half of one.
-_SURROGATES = re.compile(rb"(?i)\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f]\w\w))")
 
 
 @dataclass(frozen=True)
@@ -43,9 +42,9 @@ class Transport:
         except HttpError as fault:
             kind = Kind.TOO_MUCH_DATA if isinstance(fault, TooLarge) else Kind.SOURCE_UNAVAILABLE
             return Failure.of(kind, str(fault))
-        reply.body = _without_lone_surrogates(_redacted(reply.body, secrets))
+        reply.body = _redacted(reply.body, secrets)
         try:
-            body = reply.json()
+            body = jsontext.mended(reply.json())
         except Invalid:
             body = None
         if not isinstance(body, dict):
@@ -81,8 +80,3 @@ def _redacted(body: bytes, secrets: Iterable[str]) -> bytes:
     if b"_token=" in body or b"_proof=" in body:  # a hundred times quicker than the pattern
         body = _SECRET_PARAMETER.sub(rb"\1" + _REDACTED, body)
     return body
-
-
-def _without_lone_surrogates(body: bytes) -> bytes:
-    """A caption cut inside an emoji ends in half a surrogate pair, which UTF-8 cannot carry."""
-    return _SURROGATES.sub(lambda found: rb"\ufffd" if found[1] else found[0], body)

@@ -27,7 +27,7 @@ def play(stage: Stage) -> None:
     _connect_samples(stage, administration)
     url = administration.issue_url("sample-cafe")["url"]
     administration.grant("sample-cafe", [f"instagram:{_CAFE}", f"meta_ads:{_ADS}", f"ga4:{_SITE}"])
-    stage.say(f"The client's URL: {url}")
+    stage.invite(f"The client's URL: {url}")
 
     run = stage.sandbox.stack.invoke("stories", {"manual": True})
     _expect(run["stories"] >= 2 and run["failed_accounts"] == [_OTHER], "the story run", run)
@@ -53,11 +53,11 @@ async def _as_the_client(url: str) -> list[list[object]]:
     rows: list[list[object]] = []
     async with Client(url) as client:
 
-        async def ask(tool: str, tell: Callable[[Any], str], **arguments: object) -> Any:
+        async def ask(tool: str, summarize: Callable[[Any], str], **arguments: object) -> Any:
             (content,) = (await client.call_tool(tool, arguments)).content
             reply = json.loads(content.text) if isinstance(content, TextContent) else {}
             try:
-                rows.append([tool, tell(reply)])
+                rows.append([tool, summarize(reply)])
             except LookupError:
                 raise Unavailable(f"{tool} answered {reply}") from None
             return reply
