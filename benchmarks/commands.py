@@ -48,6 +48,7 @@ ON_A_STACK = (
     Case("dead-letters show", "billing", before_each=FilledStack.make_dead_letters),
     Case("dead-letters redrive", "billing", before_each=FilledStack.make_dead_letters),
     Case("insights source", "meta --credentials {stack.meta_file} --base-url {stack.meta_url}"),
+    Case("insights accounts"),
     Case("insights tenants"),
     Case("insights tenant", "client-0"),
     Case("insights grant", "client-0 ga4:90{run}"),
