@@ -105,5 +105,5 @@ def cold_starts(deployment: Deployment) -> Iterator[Figure]:
         http = {"method": "GET", "path": path, "sourceIp": "203.0.113.7"}
         event = json.dumps({"version": "2.0", "headers": headers, "requestContext": {"http": http}})
         command = [sys.executable, "-c", COLD_START, deployment.sandbox.aws_endpoint_url, event]
-        times_s = [float(subprocess.check_output(command, env=variables)) for _ in range(3)]
+        times_s = [float(subprocess.check_output(command, env=variables)) for _ in range(7)]
         yield Figure(f"api cold start, to {name}", statistics.median(times_s) * 1000, "ms")

@@ -18,6 +18,8 @@ from tests.support.api import site_form
         ("POST", "/sites", b'{"\\ud800": 1, "plan": "\\ud800"}', 422, "unicode"),
         ("POST", "/sites", b'{"pricing_overrides": {"\\ud800": "\\ud800"}}', 422, "unicode"),
         ("POST", "/api-keys", b'{"expected_monthly_crawls": 1e999999999}', 422, "ordinary size"),
+        ("POST", "/api-keys", {"expected_monthly_crawls": "many"}, 422, "be a whole number"),
+        ("POST", "/api-keys", {"crawler_models": []}, 422, "at least one entry"),
         ("POST", "/sites", b"[" * 200_000, 400, "64 levels"),
         ("POST", "/sites", b" " * 300_000, 413, "262,144 bytes"),
     ],

@@ -11,7 +11,7 @@ from sekisho.api.dashboard.words import japanese
 from tests.support.dashboard import Visitor, words
 
 # Pydantic says these, so our source does not hold them.
-LIBRARIES = ("Field ", "Input ", "String ", "List ", "{} should")
+LIBRARIES = ("Field ", "Input ", "String ", "{} should")
 
 # Our source puts these together from shorter strings.
 ASSEMBLED = {

@@ -18,6 +18,13 @@ MEDIA_TYPE = "application/problem+json"
 _FAULTS_SHOWN = 20
 _NO_ROUTE = "no route has this method and path; GET /v1/openapi.json lists them"
 
+# By pydantic's name for the fault, where its own message is written for programmers.
+_PLAINER = {
+    "extra_forbidden": "there is no such field",
+    "int_parsing": "this needs to be a whole number",
+    "too_short": "this needs at least one entry",
+}
+
 
 class Unauthorized(SekishoError):
     """We do not know who is calling."""
@@ -95,6 +102,5 @@ def _fault(reported: Mapping[str, Any]) -> Fault:
     place = [str(step)[:40] for step in reported["loc"] if step != "[key]"]
     if len(place) > 1 and place[0] in ("body", "query", "path"):
         del place[0]
-    unknown = reported["type"] == "extra_forbidden"
-    detail = "there is no such field" if unknown else reported["msg"].removeprefix("Value error, ")
+    detail = _PLAINER.get(reported["type"]) or reported["msg"].removeprefix("Value error, ")
     return Fault(field=".".join(place), detail=detail)
