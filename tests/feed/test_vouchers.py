@@ -4,6 +4,7 @@ import pytest
 
 from sekisho.core.items import key_of
 from sekisho.core.writes import Delete, Update
+from sekisho.ledger.audit import audit
 from tests.support.feed import offer
 
 
@@ -39,6 +40,12 @@ def tamper(feed, table, holds, change):
         ),
         ("FEED_TABLE", "voucher", lambda item: Delete(key_of(item)), "bills no known task"),
         ("ENTRIES_TABLE", "voucher", lambda item: Delete(key_of(item)), "is not in the ledger"),
+        (
+            "ENTRIES_TABLE",
+            "voucher",
+            lambda i: Update(key_of(i), set={"terms": 1}),
+            "cannot be read",
+        ),
     ],
 )
 def test_the_audit_finds_what_was_changed(feed, table, holds, change, finding):
@@ -63,3 +70,13 @@ def test_an_answer_changed_before_delivery_is_not_sent(feed):
     )
     feed.flow()
     assert (feed.gateway.submits, feed.billed()) == (0, [])
+
+
+def test_an_answer_billed_during_the_audit_is_no_difference(feed, monkeypatch):
+    def audit_then_bill(runtime):
+        result = audit(runtime)
+        feed.run(offer("t1"))
+        return result
+
+    monkeypatch.setattr("sekisho.feed.audit.audit", audit_then_bill)
+    assert (feed.differences(), feed.billed()) == ([], ["t1"])

@@ -5,8 +5,7 @@ Prices are written out here, not taken from the product, so that both cannot be 
 
 from collections import Counter, defaultdict
 
-from sekisho.feed.audit import audit_vouchers
-from sekisho.ledger.audit import audit
+from sekisho.feed.audit import audit_with_vouchers
 from tests.simulation.run import CAP_MICRO_YEN, FREE_TIER
 
 FEE = 2_500_000
@@ -23,7 +22,7 @@ def violations(run):
         found += _from_the_partner(run, doubts_settled=True)
     found += [*_from_the_crawlers(run), *_from_the_publisher(run)]
     found += [f"dead letter: {message.body[:80]}" for message in run.dead_letters]
-    return found + audit(run.feed).differences + audit_vouchers(run.feed)
+    return found + audit_with_vouchers(run.feed).differences
 
 
 def _entries(run, source):

@@ -1,6 +1,6 @@
 """The feed in a `World`, with a sample partner and a sample AI platform."""
 
-from sekisho.feed.audit import audit_vouchers
+from sekisho.feed.audit import audit_with_vouchers
 from sekisho.feed.doubts import Doubts
 from sekisho.feed.operating import add_partner
 from sekisho.feed.partner import Partner
@@ -92,7 +92,7 @@ class Feed:
         return sorted(entry.detail["task_id"] for entry in self.entries())
 
     def differences(self):
-        return audit_vouchers(self.operator)
+        return audit_with_vouchers(self.operator).differences
 
 
 class Faulty:

@@ -15,12 +15,9 @@ app = typer.Typer()
 @app.command()
 def audit(local: Local = None, stack: StackName = None, as_json: Json = False) -> None:
     """Recompute the books from the entries. Exits with 1 on any difference."""
-    from sekisho.feed.audit import audit_vouchers
-    from sekisho.ledger.audit import audit as audit_books
+    from sekisho.feed.audit import audit_with_vouchers
 
-    target = chosen_stack(local, stack)
-    result = audit_books(target.runtime("close"))
-    result.differences += audit_vouchers(target.runtime("courier"))
+    result = audit_with_vouchers(chosen_stack(local, stack).runtime("courier"))
     legs = {f"{side}_jpy": to_yen(amount) for side, amount in result.legs_micro_yen.items()}
     summary = {
         "ok": not result.differences,

@@ -10,32 +10,47 @@ from sekisho.feed.states import State
 from sekisho.feed.task import Task
 from sekisho.feed.tasks import Tasks
 from sekisho.feed.texts import Texts, answer_key
+from sekisho.ledger.audit import Audit, audit
 from sekisho.ledger.books import Books
-from sekisho.ledger.entries import Entry, Source
+from sekisho.ledger.entries import Entry
 
 
-def audit_vouchers(runtime: Runtime) -> list[str]:
-    """Safe while tasks are moving.
+def audit_with_vouchers(runtime: Runtime) -> Audit:
+    """The ledger's own audit, and then each of the feed's entries against its task."""
+    result = audit(runtime)
+    result.differences += _voucher_differences(runtime, dict(result.feed_fingerprints))
+    return result
+
+
+def _voucher_differences(runtime: Runtime, entries: dict[str, str]) -> list[str]:
+    """`entries` has fingerprints by id. Safe while tasks are moving.
 
     An entry is posted after its task is `submitted` and before it is `acked`. So entries are read
     first, and one that an `acked` task lacks is looked for again.
     """
     books, tasks, texts = Books(runtime), Tasks(runtime), Texts(runtime)
-    posted = (each.entry for each in books.all_entries())
-    entries = {entry.id: entry.fingerprint for entry in posted if entry.terms.source is Source.FEED}
     differences = []
     for batch in batched(tasks.all(), 100):
-        newer = [task.ref.code for task in batch if task.billed_at and task.ref.code not in entries]
-        entries |= {code: each.entry.fingerprint for code, each in books.find(newer).items()}
         read = texts.reader(answer_key(t, t.answered_by) for t in batch if t.voucher)
         for task in batch:
             answer = read(answer_key(task, task.answered_by))
+            fingerprint = entries.pop(task.ref.code, None)
+            if task.billed_at and not fingerprint:
+                fingerprint = _current_fingerprint(books, task.ref.code)
             faults = [
                 *_voucher_faults(task, answer, tasks.now()),
-                *_ledger_faults(task, entry_for(task), entries.pop(task.ref.code, None)),
+                *_ledger_faults(task, entry_for(task), fingerprint),
             ]
             differences += [f"task {task.task_id} of {task.partner} {each}" for each in faults]
     return differences + [f"entry {code} bills no known task" for code in entries]
+
+
+def _current_fingerprint(books: Books, entry_id: str) -> str | None:
+    try:
+        posted = books.find([entry_id]).get(entry_id)
+    except (KeyError, ValueError):  # the ledger's audit has named it as unreadable
+        return None
+    return posted.entry.fingerprint if posted else None
 
 
 def _voucher_faults(task: Task, answer: bytes | None, now: int) -> Iterator[str]:

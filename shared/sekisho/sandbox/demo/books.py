@@ -2,8 +2,7 @@
 
 from sekisho.core.errors import Conflict
 from sekisho.core.money import to_yen
-from sekisho.feed.audit import audit_vouchers
-from sekisho.ledger.audit import audit
+from sekisho.feed.audit import audit_with_vouchers
 from sekisho.ledger.books import Books
 from sekisho.sandbox.demo.stage import Stage
 
@@ -29,8 +28,7 @@ def play(stage: Stage) -> None:
             for line in sorted(lines, key=lambda line: (line.terms.source, line.terms.item))
         ],
     )
-    result = audit(runtime)
-    result.differences += audit_vouchers(stack.runtime("courier"))
+    result = audit_with_vouchers(stack.runtime("courier"))
     for sentence in result.report():
         stage.say(sentence)
     if result.differences:

@@ -5,7 +5,7 @@ from pydantic import ValidationError
 from sekisho.core.errors import Invalid, SekishoError
 from sekisho.core.money import to_yen
 from sekisho.core.runtime import Runtime
-from sekisho.feed.audit import audit_vouchers
+from sekisho.feed.audit import audit_with_vouchers
 from sekisho.feed.doubts import Action, Doubts
 from sekisho.feed.operating import add_partner
 from sekisho.feed.partner import LONGEST_ASK_S, Partner, account_of
@@ -104,6 +104,9 @@ def _show(stage: Stage, tasks: list[Task]) -> None:
         for task in tasks
     ]
     stage.table(["task", "state", "result", "asked", "sent", "billed"], rows)
+    for task in tasks:
+        if task.attempts and task.error_reason:
+            stage.say(f"{task.task_id} failed: {task.error_reason}")
 
 
 def _check(stage: Stage, runtime: Runtime, gateway: SampleGateway) -> None:
@@ -117,7 +120,7 @@ def _check(stage: Stage, runtime: Runtime, gateway: SampleGateway) -> None:
     arrived = sorted(arrival.task_id for arrival in gateway.results)
     if arrived != sorted(task["taskId"] for task in _TASKS) or billed != answered:
         raise SekishoError(f"the gateway got {arrived}, and {billed} of {answered} were billed")
-    if differences := audit_vouchers(runtime):
+    if differences := audit_with_vouchers(runtime).differences:
         raise SekishoError("; ".join(differences))
     total_yen = to_yen(sum(line.amount_micro_yen for line in lines))
     stage.say(
