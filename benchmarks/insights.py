@@ -3,12 +3,14 @@
 import json
 import statistics
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from botocore.httpsession import URLLib3Session
 
@@ -28,11 +30,16 @@ from tests.support.clock import InlineExecutor
 from tests.support.insights import CAFE, CAFE_ADS, CAFE_SCOPES, CAFE_SITE, Agency, Tenant
 from tests.support.world import Deployment, World
 
-CALLS = 40
+ROUNDS = 60
 TARGET_MS = 5  # at the usual size, and in proportion above it
 SOURCE_S = 0.2
 ACCOUNTS, STORIES = 200, 5
 SERIAL_ACCOUNTS = 2  # all 200 would take a quarter of an hour
+
+
+class Pages(NamedTuple):
+    request_bodies: list[str]
+    reply_kilobytes: float
 
 
 def measure() -> Iterator[Figure]:
@@ -60,31 +67,35 @@ def tools(deployment: Deployment, scale: int) -> Iterator[Figure]:
 
     assert calls.keys() == TOOLS.keys()
     size = "usual size" if scale == 1 else f"{scale} times the size"
+    paged = {tool: every_page(tenant, tool, arguments) for tool, arguments in calls.items()}
     with remembered_archive(world):
-        for tool, arguments in calls.items():
-            volume, time_ms = timed(tenant, tool, arguments)
-            name = f"{tool}, {size} ({volume}): added p50"
-            yield Figure(name, time_ms, "ms", at_most=TARGET_MS * scale)
-    _, time_ms = timed(tenant, "instagram_stories", calls["instagram_stories"])
-    yield Figure(
-        f"instagram_stories, {size}, with the emulator's time for its queries", time_ms, "ms"
-    )
+        times_ms = median_times_ms(tenant, paged)
+    for tool, (bodies, kilobytes) in paged.items():
+        name = f"{tool}, {size} ({kilobytes:.0f} KB, {len(bodies)} p): added p50"
+        yield Figure(name, times_ms[tool], "ms", at_most=TARGET_MS * scale)
+    tool = "instagram_stories"
+    whole_ms = median_times_ms(tenant, {tool: paged[tool]})[tool]
+    yield Figure(f"{tool}, {size}, with the emulator's queries: p50", whole_ms, "ms")
 
 
-def timed(tenant: Tenant, tool: str, arguments: dict) -> tuple[str, float]:
-    """How much comes back, and the median time to fetch every page of it."""
+def every_page(tenant: Tenant, tool: str, arguments: dict) -> Pages:
     pages = tenant.pages(tool, **arguments)
     assert not any(page.failed for page in pages), pages
     cursors = [None, *(page["next_cursor"] for page in pages[:-1])]
     bodies = [json.dumps(insights.tool_call(tool, arguments | {"cursor": c})) for c in cursors]
-    times_ms = []
-    for _ in range(CALLS):
-        began = time.perf_counter()
-        for body in bodies:
-            tenant.post(body)
-        times_ms.append((time.perf_counter() - began) * 1000)
-    kilobytes = sum(len(page.text.encode()) for page in pages) / 1000
-    return f"{kilobytes:.0f} KB, {len(pages)} p", statistics.median(times_ms)
+    return Pages(bodies, sum(len(page.text.encode()) for page in pages) / 1000)
+
+
+def median_times_ms(tenant: Tenant, paged: dict[str, Pages]) -> dict[str, float]:
+    """The tools take turns, so that a slow moment of the machine falls on all of them alike."""
+    times_ms = defaultdict(list)
+    for _ in range(ROUNDS):
+        for tool, pages in paged.items():
+            began = time.perf_counter()
+            for body in pages.request_bodies:
+                tenant.post(body)
+            times_ms[tool].append((time.perf_counter() - began) * 1000)
+    return {tool: statistics.median(times) for tool, times in times_ms.items()}
 
 
 def stocked(agency: Agency, scale: int) -> dict[str, dict]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import mcp_types as types
@@ -45,7 +45,7 @@ class Endpoint:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._grants = Grants(runtime)
-        self._archive = Archive(runtime)
+        self._archive = cache(partial(Archive, runtime))  # most calls never need its S3 client
         self._sources = Connections(runtime, runtime.threads(_CALLS_AT_ONCE))
         self._credentials_edition = 0
         self._server: Server[Any] = Server(

@@ -7,13 +7,11 @@ readings, so any stretch of the archive is one query.
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
-from functools import cached_property
 from typing import IO, Literal, NamedTuple
 
 import msgspec
 
 from sekisho.core import jsontext
-from sekisho.core.bucket import Bucket
 from sekisho.core.clock import stamp
 from sekisho.core.ids import digest
 from sekisho.core.items import Item, Key
@@ -44,7 +42,8 @@ class Record(NamedTuple):
 class Archive:
     def __init__(self, runtime: Runtime) -> None:
         self._table = runtime.table("STORIES_TABLE")
-        self._runtime = runtime
+        self._bucket = runtime.bucket("STORIES_BUCKET")
+        self._clock = runtime.clock
 
     def known_accounts(self) -> set[str]:
         return set((self._table.get(_ACCOUNTS) or {}).get("ids", []))
@@ -120,11 +119,6 @@ class Archive:
             shown = _picked(item, "status", "finished_at", "stories_seen", "errors")
             yield Record(item["sk"], "run", {"started_at": item["sk"].split("#")[0], **shown})
 
-    @cached_property
-    def _bucket(self) -> Bucket:
-        """Its client takes 20 ms to make, and most MCP calls never need it."""
-        return self._runtime.bucket("STORIES_BUCKET")
-
     def _files(self, story: Item) -> Json:
         return {
             role: file | {"url": self._bucket.link(file["key"], _LINK_LIFE_S)}
@@ -135,7 +129,7 @@ class Archive:
         return self._table.query(pk, between=(low, high), descending=True, page_size=per_query)
 
     def _now(self) -> str:
-        return stamp(self._runtime.clock.now())
+        return stamp(self._clock.now())
 
 
 def _picked(item: Item, *names: str) -> Json:

@@ -22,7 +22,7 @@ class Call:
 
     tenant: Tenant
     sources: Connections
-    archive: Archive
+    archive: Callable[[], Archive]
     deadline: Deadline
     place: Json = field(default_factory=dict)
     room: int = 0

@@ -48,12 +48,13 @@ def _remaining(call: Call, given: Stories) -> tuple[Iterator[Record], Iterator[R
     check_order(given.since, given.until)
     low = stamp(DAYS.midnight(given.since)) if given.since else FIRST
     high = stamp(DAYS.midnight(given.until + timedelta(days=1))) if given.until else LAST
+    archive = call.archive()
     runs = stories = iter(list[Record]())
     if place := call.place.get("runs", high):
-        runs = call.archive.runs(given.account_id, low, place)
+        runs = archive.runs(given.account_id, low, place)
     if place := call.place.get("stories", high):
         latest_only = given.readings == "latest"
-        stories = call.archive.stories(given.account_id, low, place, latest_only=latest_only)
+        stories = archive.stories(given.account_id, low, place, latest_only=latest_only)
     return runs, stories
 
 
