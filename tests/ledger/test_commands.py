@@ -80,7 +80,8 @@ def test_awkward_prices_late_crawls_and_a_shared_credit_come_out_to_the_yen(acco
         "PAY-202401-00002": ("site_b", None, 28),  # 39.98, the platform's 11.994
     }
     assert {row["due_on"] for row in january} == {"2024-02-29"}
-    assert accountant.run("audit").stdout.splitlines()[1:] == [
+    assert accountant.run("audit").stdout.splitlines() == [
+        "28 entries: payers -5,140.451331, publishers 3,638.415931, platform 1,502.0354 yen",
         "2023-12: invoices 4,361 = payouts 2,777 + platform 1,188 + tax 396 + rounding 0",
         "2024-01: invoices 1,291 = payouts 862 + platform 311 + tax 117 + rounding 1",
         "The books balance.",
