@@ -416,7 +416,7 @@ Resources:
   ExportsQueue:
     Type: AWS::SQS::Queue
     Properties:
-      VisibilityTimeout: 960
+      VisibilityTimeout: 960 # just over the function's timeout: a long export goes on at redelivery
       RedrivePolicy: {deadLetterTargetArn: !GetAtt ExportsDeadLetters.Arn, maxReceiveCount: 20}
 
   ExportsDeadLetters:

@@ -1,4 +1,4 @@
-"""The doctor, the status and dead letters."""
+"""The doctor, the status, jobs run by hand and dead letters."""
 
 import json
 import os
@@ -111,6 +111,12 @@ def test_the_doctor_names_the_resource_that_failed_a_deployment(sandbox, as_if_o
     (finding,) = complaints(sekisho, "--stack", "failed", status=1).values()
     assert "Topic failed: Dynamic reference" in finding["advice"]
     assert "sam delete" in finding["advice"]
+
+
+def test_a_job_run_by_hand_reports_in_words(world, sekisho):
+    said = sekisho("run", " Stories", on=world.deployment.sandbox).stdout.splitlines()
+    assert said[0] == "The stories job has finished."
+    assert {"  accounts: 0", "  failed accounts: none"} <= set(said)
 
 
 def test_a_dead_letter_is_shown_and_sent_back_to_its_own_queue(deployment, sekisho):

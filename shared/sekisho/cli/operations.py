@@ -6,7 +6,6 @@ import typer
 
 from sekisho.cli.options import Json, Local, StackName, chosen_stack
 from sekisho.cli.output import show, show_rows
-from sekisho.core import jsontext
 from sekisho.core.errors import Invalid
 
 app = typer.Typer()
@@ -24,10 +23,17 @@ def run(
     if job not in target.jobs:
         raise Invalid(f"there is no job {job!r}; the jobs are {', '.join(target.jobs)}")
     summary = target.invoke(job, {"manual": True})
-    figures = ", ".join(
-        f"{name} {jsontext.dumps(value).decode()}" for name, value in summary.items()
-    )
-    show(summary, f"{job}: {figures or 'done'}", as_json=as_json)
+    figures = (f"  {name.replace('_', ' ')}: {_in_words(value)}" for name, value in summary.items())
+    show(summary, "\n".join([f"The {job} job has finished.", *figures]), as_json=as_json)
+
+
+def _in_words(value: object) -> str:
+    match value:
+        case list():
+            return "; ".join(map(_in_words, value)) or "none"
+        case dict():
+            return "; ".join(f"{name}: {_in_words(each)}" for name, each in value.items()) or "none"
+    return str(value)
 
 
 @app.command()
@@ -44,20 +50,16 @@ def status(local: Local = None, stack: StackName = None, as_json: Json = False) 
     jobs = {job: succeeded.get(job) for job in target.jobs}
     if as_json:
         totals = {name: sum(each[name] for each in partners) for name in ("backlog", "in_doubt")}
-        show(
-            {**totals, "partners": partners, "dead_letters": letters, "jobs": jobs},
-            "",
-            as_json=True,
-        )
+        whole = {**totals, "partners": partners, "dead_letters": letters, "jobs": jobs}
+        show(whole, "", as_json=True)
         return
     show_rows(partners, as_json=False, empty="No feed partners.")
     typer.echo()
     waiting = [{"queue": name, "dead_letters": count} for name, count in letters.items() if count]
     show_rows(waiting, as_json=False, empty="No dead letters.")
     typer.echo()
-    show_rows(
-        [{"job": job, "last_success": at} for job, at in jobs.items()], as_json=False, empty=""
-    )
+    passes = [{"job": job, "last_success": at or "never"} for job, at in jobs.items()]
+    show_rows(passes, as_json=False, empty="")
 
 
 @app.command()
