@@ -1,6 +1,5 @@
 """AWS clients, and the one place where their errors become ours."""
 
-import json
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ import botocore.session
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
+from sekisho.core.dynamodb import DynamoDb
 from sekisho.core.errors import Unavailable
 
 Client: TypeAlias = Any  # botocore builds each client's methods at run time
@@ -26,7 +26,8 @@ _CONFIG = Config(
 _SERVICE_CONFIG: dict[str, dict[str, Any]] = {
     # Otherwise a signed link is version 2, or names the global host, which redirects.
     "s3": {"signature_version": "s3v4", "s3": {"addressing_style": "virtual"}},
-    "dynamodb": {"parameter_validation": False},  # two thirds of a transaction's CPU time
+    # With `DynamoDb`'s own first attempt, that makes botocore's usual four.
+    "dynamodb": {"retries": {"mode": "standard", "total_max_attempts": 3}},
 }
 
 
@@ -53,18 +54,9 @@ class Clients:
             client = self.session.create_client(
                 service, endpoint_url=self._endpoint_url, config=_CONFIG.merge(Config(**config))
             )
-        for operation in ("Query", "Scan", "BatchGetItem"):
-            client.meta.events.register(f"before-parse.dynamodb.{operation}", _take_as_sent)
+            if service == "dynamodb" and (credentials := self.session.get_credentials()):
+                return DynamoDb(client, credentials)
         return client
-
-
-def _take_as_sent(
-    response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: Any
-) -> None:
-    """botocore would walk every attribute only to decode base64, which `items.decode` can do."""
-    if response_dict["status_code"] == 200:
-        customized_response_dict.update(json.loads(response_dict["body"]))
-        response_dict["body"] = b"{}"
 
 
 class AwsError(Unavailable):

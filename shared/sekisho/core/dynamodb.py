@@ -1,0 +1,66 @@
+"""DynamoDB's item calls for less processor time.
+
+Our requests are already in DynamoDB's JSON, so botocore's walk of each request and reply adds
+nothing. This signs and sends them with botocore's own parts. Whatever is not a plain answer, such
+as a throttle or a lost reply, is asked again through the full client, which retries and explains.
+"""
+
+import json
+import uuid
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import msgspec
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
+from botocore.exceptions import BotoCoreError, ClientError
+
+_OPERATIONS = {
+    "batch_get_item": "BatchGetItem",
+    "delete_item": "DeleteItem",
+    "get_item": "GetItem",
+    "put_item": "PutItem",
+    "query": "Query",
+    "scan": "Scan",
+    "transact_write_items": "TransactWriteItems",
+    "update_item": "UpdateItem",
+}
+_REFUSALS = ("ConditionalCheckFailedException", "TransactionCanceledException")
+
+
+class DynamoDb:
+    """Used like the botocore client that it wraps, but binary values come back in base64."""
+
+    def __init__(self, client: Any, credentials: Credentials) -> None:
+        self._client, self._credentials = client, credentials
+        self._url = f"{client.meta.endpoint_url.rstrip('/')}/"
+        # Private, but the only way to share its timeouts, proxies, certificates and connections.
+        self._http = client._endpoint.http_session
+
+    def __getattr__(self, name: str) -> Any:
+        return partial(self._call, name) if name in _OPERATIONS else getattr(self._client, name)
+
+    def _call(self, name: str, **request: Any) -> Any:
+        if name == "transact_write_items":  # so that asking again cannot apply it twice
+            request.setdefault("ClientRequestToken", str(uuid.uuid4()))
+        with suppress(BotoCoreError, json.JSONDecodeError, UnicodeError):
+            response = self._http.send(self._signed(_OPERATIONS[name], request).prepare())
+            reply = json.loads(response.content)
+            if response.status_code == 200:
+                return reply
+            if (code := reply.get("__type", "").rpartition("#")[2]) in _REFUSALS:
+                error = {"Code": code, "Message": reply.get("message") or reply.get("Message")}
+                raise ClientError(reply | {"Error": error}, _OPERATIONS[name])
+        return getattr(self._client, name)(**request)
+
+    def _signed(self, operation: str, request: dict[str, Any]) -> AWSRequest:
+        headers = {
+            "Content-Type": "application/x-amz-json-1.0",
+            "X-Amz-Target": f"DynamoDB_20120810.{operation}",
+        }
+        signed = AWSRequest("POST", self._url, headers, msgspec.json.encode(request))
+        keys = self._credentials.get_frozen_credentials()
+        SigV4Auth(keys, "dynamodb", self._client.meta.region_name).add_auth(signed)
+        return signed
