@@ -3,6 +3,7 @@
 import base64
 import http.client
 import importlib
+import itertools
 import json
 import os
 import random
@@ -19,6 +20,7 @@ X402 = "benchmarks.gateway.x402_recipe"
 DIRECT = "direct"
 
 _WARM_UP = 10
+_ADDRESSES = itertools.cycle(range(1, 255))  # one alone may make only 100 requests a minute
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ def _event(case: Case, party: int, extra: dict[str, str]) -> dict:
         "x-sekisho-tenant": "paywall https://unused.example",
         "x-sekisho-target": path,
         "x-sekisho-method": "GET",
-        "x-sekisho-address": "203.0.113.7",
+        "x-sekisho-address": f"203.0.113.{next(_ADDRESSES)}",
         "x-sekisho-time": str(int(time.time() * 1000)),
         "x-sekisho-visit": secrets.token_urlsafe(40),
         **(_signature(host) if case.signed else {"x-hackii-api-key": f"hk_live_{party}"}),

@@ -14,6 +14,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import cache
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
@@ -25,6 +26,7 @@ STORE_S = FACILITATOR_S = 0.005
 QUEUE_S = 0.015
 NETWORK = "eip155:84532"
 SIGNING_KEY = Ed25519PrivateKey.from_private_bytes(bytes(32))
+_SLICE = 256 * 1024
 
 
 @contextmanager
@@ -61,15 +63,18 @@ class Server:
                 writer.write(
                     b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n"
                     b"Lambda-Extension-Identifier: 1\r\nX-Took: %f\r\nContent-Length: %d\r\n\r\n%b"
-                    % (time.perf_counter() - began, len(body), body)
+                    % (time.perf_counter() - began, len(body), body[:_SLICE])
                 )
-                await writer.drain()
+                # In slices, or asyncio would first copy a large page, and that would be timed.
+                for start in range(_SLICE, len(body), _SLICE):
+                    await writer.drain()
+                    writer.write(memoryview(body)[start : start + _SLICE])
 
     async def answer(self, path: str, operation: str, sent: bytes) -> bytes:
         match path.strip("/").split("/"):
             case ["articles", delay_ms, size]:
                 await asyncio.sleep(int(delay_ms) / 1000)
-                return b"x" * int(size)
+                return _page(int(size))
             case ["free-tier", limit]:
                 self.free_tier_limit = int(limit)
             case [_, "extension", "event", "next"]:
@@ -98,7 +103,7 @@ class Server:
         return b"{}"
 
     def item(self, name: str) -> dict[str, object]:
-        """Every site and key exists, with every feature turned on."""
+        """Every site and key exists, with every feature turned on and the default limits."""
         kind, _, value = name.partition("#")
         common = {"id": f"{kind}_{hash(value):x}", "created_at": datetime(2026, 1, 1, tzinfo=UTC)}
         if kind == "domain":
@@ -127,12 +132,15 @@ class Server:
             billing_plan="",
             status=KeyStatus.ACTIVE,
             free_tier_limit=self.free_tier_limit,
-            key_rps=1000,
-            ip_rpm=100_000,
             monthly_cap_micro_yen=10**15,
             directory=Directory(url=value, public_keys={"k": {"kty": "OKP", "x": public}}),
         )
         return encode(to_item(key))
+
+
+@cache
+def _page(size: int) -> bytes:
+    return b"x" * size
 
 
 def _json(**members: object) -> bytes:
