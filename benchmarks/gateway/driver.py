@@ -11,8 +11,10 @@ import secrets
 import subprocess
 import sys
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from types import SimpleNamespace
+
+from benchmarks.gateway.cores import keep_to_core
 
 PROXY = "functions.proxy.handler"
 INLINE = "benchmarks.gateway.inline_recipe"
@@ -126,6 +128,7 @@ def _signature(host: str) -> dict[str, str]:
 
 
 def _time(address: str, case: Case) -> list[float]:
+    keep_to_core(-1)
     control = http.client.HTTPConnection(address)
 
     def get(path: str) -> dict:
@@ -141,10 +144,9 @@ def _time(address: str, case: Case) -> list[float]:
     extra = module.payment_for(handle(_event(case, 0, {}), context)) if case.handler == X402 else {}
     charge = ("free" if case.free else "billable") if case.handler == PROXY else None
 
-    # Warming up meets each key and site once, without the origin's delay.
-    warm_up = [(Case(**asdict(case) | {"origin_ms": 0}), n) for n in range(case.parties)] * (
-        _WARM_UP if case.parties == 1 else 1
-    )
+    # Warming up meets each key and site once, without the origin's delay, and then runs the case.
+    warm_up = [(replace(case, origin_ms=0), party) for party in range(case.parties)]
+    warm_up += [(case, 0)] * _WARM_UP
     chosen = random.Random(0).choices(range(case.parties), k=case.requests)
     times = []
     for each, party in [*warm_up, *((case, party) for party in chosen)]:

@@ -18,6 +18,7 @@ from functools import cache
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from benchmarks.gateway.cores import keep_to_core
 from sekisho.core.items import encode, to_item
 from sekisho.crawl.keys import ApiKey, Directory, KeyStatus
 from sekisho.crawl.sites import PathPrice, Policy, Site, SiteStatus
@@ -148,5 +149,6 @@ def _json(**members: object) -> bytes:
 
 
 if __name__ == "__main__":
+    keep_to_core(0)
     # The default selector, epoll, would round each wait up to a whole millisecond.
     asyncio.SelectorEventLoop(selectors.SelectSelector()).run_until_complete(Server().run())

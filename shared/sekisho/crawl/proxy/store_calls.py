@@ -11,7 +11,7 @@ from sekisho.core.runtime import Runtime
 
 PATIENCE_S = 5
 _THREADS = 16
-_TO_SEND_S = 0.003
+_TO_SEND_S = 0.0015
 
 Result = TypeVar("Result")
 
