@@ -1,13 +1,15 @@
 """What the proxy adds to a crawl, beside two other ways to build it.
 
 The origin takes 30 ms, a DynamoDB or facilitator call 5 ms, and SQS 15 ms. The proxy has every
-feature on: a paywall with path prices, three rate limits, a request id, a cap and a price offer.
-"Added" is the handler's time beyond that of a plain fetch of the same page. It covers the function
+feature on: a paywall with path prices, the three default rate limits, a request id, a cap and a
+price offer. "Added" is the handler's time beyond the median of a plain fetch of the same page, so
+it includes the machine's own jitter, which the plain fetch's row shows. It covers the function
 only: on AWS, CloudFront, API Gateway and the invoke add their own.
 """
 
 import statistics
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 
 from benchmarks.figures import Figure, percentile
@@ -33,6 +35,10 @@ def measure() -> Iterator[Figure]:
             p50, p99[name] = _added_ms(address, case)
             yield Figure(f"proxy added p50, {name}", p50, "ms")
             yield Figure(f"proxy added p99, {name}", p99[name], "ms", at_most=most_ms)
+        for name in ("45 KB, billable", "4 MB"):
+            case = _ROWS[name][0]
+            jitter = _added_ms(address, replace(case, handler=DIRECT))[1]
+            yield Figure(f"added p99 of a plain fetch of {case.size:,} bytes", jitter, "ms")
         for name, (handler, least) in _RIVALS.items():
             p50, theirs = _added_ms(address, Case(handler))
             yield Figure(f"added p50 of {name}", p50, "ms")

@@ -6,6 +6,7 @@ It only waits and gives fixed answers, so it takes next to none of the processor
 import asyncio
 import json
 import selectors
+import socket
 import subprocess
 import sys
 import time
@@ -49,6 +50,8 @@ class Server:
 
     async def run(self) -> None:
         server = await asyncio.start_server(self.converse, "127.0.0.1", 0)
+        if sys.platform == "linux":  # BBR paces even loopback, and holds some pages for 100 ms
+            server.sockets[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
         self.address = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
         print(self.address, flush=True)
         await server.serve_forever()
