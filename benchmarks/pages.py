@@ -64,7 +64,7 @@ class Stopwatch:
         self._route, self.samples, self._calls = "", defaultdict(list), []
         self._invoke, world.invoke = world.invoke, self._timed
         store = world.deployment.role_clients("api")("dynamodb")
-        store.meta.events.register("before-call", lambda **_: self._calls.append(1))
+        store.meta.events.register("before-send", lambda **_: self._calls.append(1))
 
     def time_next(self, route: str) -> None:
         self._route = route

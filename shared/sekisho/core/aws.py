@@ -26,7 +26,7 @@ _CONFIG = Config(
 _SERVICE_CONFIG: dict[str, dict[str, Any]] = {
     # Otherwise a signed link is version 2, or names the global host, which redirects.
     "s3": {"signature_version": "s3v4", "s3": {"addressing_style": "virtual"}},
-    # With `DynamoDb`'s own first attempt, that makes botocore's usual four.
+    # With `DynamoDb`'s own first attempt, that makes four.
     "dynamodb": {"retries": {"mode": "standard", "total_max_attempts": 3}},
 }
 

@@ -5,7 +5,6 @@ nothing. This signs and sends them with botocore's own parts. Whatever is not a 
 as a throttle or a lost reply, is asked again through the full client, which retries and explains.
 """
 
-import json
 import uuid
 from contextlib import suppress
 from functools import partial
@@ -31,7 +30,7 @@ _REFUSALS = ("ConditionalCheckFailedException", "TransactionCanceledException")
 
 
 class DynamoDb:
-    """Used like the botocore client that it wraps, but binary values come back in base64."""
+    """Like the client that it wraps, but binaries come in base64, and only `before-send` fires."""
 
     def __init__(self, client: Any, credentials: Credentials) -> None:
         self._client, self._credentials = client, credentials
@@ -45,17 +44,18 @@ class DynamoDb:
     def _call(self, name: str, **request: Any) -> Any:
         if name == "transact_write_items":  # so that asking again cannot apply it twice
             request.setdefault("ClientRequestToken", str(uuid.uuid4()))
-        with suppress(BotoCoreError, json.JSONDecodeError, UnicodeError):
-            response = self._http.send(self._signed(_OPERATIONS[name], request).prepare())
-            reply = json.loads(response.content)
+        operation = _OPERATIONS[name]
+        with suppress(BotoCoreError, msgspec.DecodeError, UnicodeError):
+            response = self._send(operation, request)
+            reply = msgspec.json.decode(response.content)
             if response.status_code == 200:
                 return reply
             if (code := reply.get("__type", "").rpartition("#")[2]) in _REFUSALS:
                 error = {"Code": code, "Message": reply.get("message") or reply.get("Message")}
-                raise ClientError(reply | {"Error": error}, _OPERATIONS[name])
+                raise ClientError(reply | {"Error": error}, operation)
         return getattr(self._client, name)(**request)
 
-    def _signed(self, operation: str, request: dict[str, Any]) -> AWSRequest:
+    def _send(self, operation: str, request: dict[str, Any]) -> Any:
         headers = {
             "Content-Type": "application/x-amz-json-1.0",
             "X-Amz-Target": f"DynamoDB_20120810.{operation}",
@@ -63,4 +63,6 @@ class DynamoDb:
         signed = AWSRequest("POST", self._url, headers, msgspec.json.encode(request))
         keys = self._credentials.get_frozen_credentials()
         SigV4Auth(keys, "dynamodb", self._client.meta.region_name).add_auth(signed)
-        return signed
+        prepared, hook = signed.prepare(), f"before-send.dynamodb.{operation}"
+        _, response = self._client.meta.events.emit_until_response(hook, request=prepared)
+        return response or self._http.send(prepared)

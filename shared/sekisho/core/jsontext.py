@@ -12,9 +12,9 @@ from sekisho.core.errors import Invalid
 
 MAX_DEPTH = 64
 MAX_VALUES = 500_000  # names included; a value can take thirty times the memory of its text
+LONE_SURROGATE = re.compile(r"[\ud800-\udfff]")  # JSON can spell one, and UTF-8 cannot
 
 _VALUE = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[{]|[\w.+-]++', re.DOTALL)
-_HALF_A_PAIR = re.compile(r"[\ud800-\udfff]")
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
 _CANONICAL = msgspec.json.Encoder(decimal_format="number", order="sorted")
 
@@ -31,7 +31,7 @@ def canonical(value: object) -> bytes:
 
 def loads(text: str | bytes) -> Any:
     """Parse JSON from outside. Raises `Invalid`, without quoting the text."""
-    _check_breadth(text)
+    check_breadth(text)
     try:
         value = json.loads(text, parse_float=Decimal, parse_constant=_refuse)
     except RecursionError:
@@ -43,28 +43,28 @@ def loads(text: str | bytes) -> Any:
 
 
 def mended(value: Any) -> Any:
-    """Text cut inside an emoji ends in half a surrogate pair: JSON can spell it, but not UTF-8."""
+    """Text cut inside an emoji ends in a lone surrogate, which becomes U+FFFD here."""
     try:
         dumps(value)
     except UnicodeEncodeError:
-        return _without_half_pairs(value)
+        return _without_lone_surrogates(value)
     return value
 
 
-def _without_half_pairs(value: Any) -> Any:
+def _without_lone_surrogates(value: Any) -> Any:
     if isinstance(value, dict):
-        return dict(map(_without_half_pairs, value.items()))
+        return dict(map(_without_lone_surrogates, value.items()))
     if isinstance(value, list | tuple):
-        return [_without_half_pairs(each) for each in value]
-    return _HALF_A_PAIR.sub("\ufffd", value) if isinstance(value, str) else value
+        return [_without_lone_surrogates(each) for each in value]
+    return LONE_SURROGATE.sub("\ufffd", value) if isinstance(value, str) else value
 
 
 def _refuse(constant: str) -> None:
     raise ValueError(f"{constant} is not a number")
 
 
-def _check_breadth(text: str | bytes) -> None:
-    """Before parsing, since by then the memory would be spent."""
+def check_breadth(text: str | bytes) -> None:
+    """Call it before parsing, which would spend the memory. Raises `Invalid`."""
     if len(text) > MAX_VALUES:
         values = _VALUE.finditer(text.encode(errors="replace") if isinstance(text, str) else text)
         if any(islice(values, MAX_VALUES, None)):

@@ -6,9 +6,9 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from sekisho.core.errors import Invalid
+from sekisho.core.jsontext import LONE_SURROGATE
 from sekisho.feed.market import UnknownRegion, market_for
 from sekisho.feed.partner import Model, Partner, model_key
-from sekisho.feed.partner_json import LONE_SURROGATE
 from sekisho.feed.protocol import pick
 from sekisho.feed.providers.answers import ErrorCode, Failure, Question
 

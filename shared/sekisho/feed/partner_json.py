@@ -1,7 +1,6 @@
 """JSON from and to a partner. A flaw in one task must not make its whole page unreadable."""
 
 import json
-import re
 from collections.abc import Callable
 from decimal import Decimal
 from functools import partial
@@ -10,9 +9,8 @@ import msgspec
 
 from sekisho.core import jsontext
 from sekisho.core.errors import Invalid
+from sekisho.core.jsontext import LONE_SURROGATE
 from sekisho.core.outbound import TooLarge
-
-LONE_SURROGATE = re.compile(r"[\ud800-\udfff]")  # JSON can spell one, and UTF-8 cannot
 
 
 def read_page(body: bytes) -> object:
@@ -22,7 +20,7 @@ def read_page(body: bytes) -> object:
     becomes a lone surrogate, which fails a task only if we need the field that holds it.
     """
     try:
-        jsontext._check_breadth(body)
+        jsontext.check_breadth(body)
     except Invalid as error:
         raise TooLarge(f"the page's {error}") from None
     try:
