@@ -3,8 +3,7 @@
 # ruff: noqa: E402
 import gc
 
-# What a cold start makes lives for good. Searching it for garbage would slow the start by a
-# seventh, and now and then pause a request.
+# Nothing that a cold start loads is garbage, and searching it would slow the start by a seventh.
 gc.disable()
 
 from sekisho.core.entry import Handler, entry_point

@@ -256,7 +256,7 @@ def test_a_reply_too_late_for_api_gateway_is_not_charged(gateway, world, store):
 
 
 def test_a_store_that_hangs_delays_a_page_by_a_bounded_time(gateway, world, store, monkeypatch):
-    monkeypatch.setattr("sekisho.crawl.proxy.store_calls.PATIENCE_S", 0.05)
+    monkeypatch.setattr("sekisho.crawl.proxy.store_calls.TIMEOUT_S", 0.05)
     world.threads, released = ThreadPoolExecutor, threading.Event()
     gateway.site()
     store.down = lambda *_: released.wait(60)

@@ -81,7 +81,7 @@ class Allowances:
 
     def take(self, hold: Hold, key: ApiKey) -> Allowance | None:
         """Returns the allowance instead, if it has no room for the hold."""
-        total, amount = _share(hold)
+        total, amount = _total_and_amount(hold)
         limit = key.free_tier_limit if hold.free else key.monthly_cap_micro_yen or 0
         room = f"#{total} <= :most"
         if amount <= limit:
@@ -107,7 +107,7 @@ class Allowances:
         self._table.write(Update(_key(hold.key_id, hold.month), remove=[hold.crawl_id]))
 
     def give_back(self, hold: Hold) -> None:
-        total, amount = _share(hold)
+        total, amount = _total_and_amount(hold)
         self._table.write(
             Update(
                 _key(hold.key_id, hold.month),
@@ -138,7 +138,7 @@ class Allowances:
         raise Unavailable(f"the allowance of {key_id} kept changing")
 
 
-def _share(hold: Hold) -> tuple[str, int]:
+def _total_and_amount(hold: Hold) -> tuple[str, int]:
     return ("free_used", 1) if hold.free else ("spent_micro_yen", hold.price_micro_yen)
 
 

@@ -36,8 +36,8 @@ def readings(path: str) -> set[str]:
     """Every path that some server would take `path` for."""
     found = {literal := _decoded(path)}
     if _DISPUTED.search(literal):
-        for habit in _HABITS:
-            found |= {habit(reading) for reading in found}
+        for quirk in _SERVER_QUIRKS:
+            found |= {quirk(reading) for reading in found}
     return found
 
 
@@ -104,7 +104,7 @@ def _trimmed(path: str) -> str:
 
 
 # Each is a step that some servers take and others do not, in the order in which they take them.
-_HABITS: tuple[Callable[[str], str], ...] = (
+_SERVER_QUIRKS: tuple[Callable[[str], str], ...] = (
     _without_parameters,  # Tomcat
     unquote,  # nginx
     unquote,  # a second server behind the first

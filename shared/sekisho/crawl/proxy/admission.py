@@ -10,7 +10,7 @@ from sekisho.crawl.crawlers import Crawler, CrawlerType, recognise
 from sekisho.crawl.keys import ApiKey
 from sekisho.crawl.pricing import Tariff
 from sekisho.crawl.proxy.licence import LICENCE_PATH
-from sekisho.crawl.proxy.lookups import Name, Parties
+from sekisho.crawl.proxy.lookups import Lookup, SiteAndKey
 from sekisho.crawl.proxy.offers import PRICE_HEADERS, Offer, quote, read_offer
 from sekisho.crawl.proxy.refusals import Refusal, cannot_check
 from sekisho.crawl.proxy.visit import KEY_HEADER, Visit
@@ -30,7 +30,7 @@ class Claim:
     """
 
     crawler: Crawler | None
-    credential: Name | None = None
+    credential: Lookup | None = None
     signature: "Signature | None" = None
     fault: Refusal | None = None
 
@@ -70,7 +70,7 @@ class Plan:
 def read_claim(visit: Visit) -> Claim:
     crawler = recognise(visit.headers.get("user-agent", ""))
     if KEY_HEADER in visit.headers:
-        return Claim(crawler, Name("hash", digest(visit.headers[KEY_HEADER].strip())))
+        return Claim(crawler, Lookup("hash", digest(visit.headers[KEY_HEADER].strip())))
     if "signature-input" in visit.headers:
         from sekisho.crawl.proxy.signatures import read_signature
 
@@ -79,7 +79,7 @@ def read_claim(visit: Visit) -> Claim:
         except Refusal as fault:
             return Claim(crawler, fault=fault)
         if signature and signature.directory:
-            return Claim(crawler, Name("directory", signature.directory), signature)
+            return Claim(crawler, Lookup("directory", signature.directory), signature)
     return Claim(crawler)
 
 
@@ -90,9 +90,9 @@ class Admission:
         self.sign_up_url = f"{self._api_url}/"
         self._signature_lifetime_s = settings.integer("SIGNATURE_LIFETIME_S")
 
-    def plan(self, visit: Visit, claim: Claim, site: Site, parties: Parties, now: float) -> Plan:
-        key, crawler = parties.key, claim.crawler
-        model, kind, rule = _standing(site, key, crawler)
+    def plan(self, visit: Visit, claim: Claim, site: Site, found: SiteAndKey, now: float) -> Plan:
+        key, crawler = found.key, claim.crawler
+        model, kind, rule = _classify(site, key, crawler)
         free_path = paths.free_spelling(visit.path)
         free = free_path or rule is Rule.ALLOW
         price = 0 if free else self.tariff.price_for(site, model, kind, visit.path)
@@ -108,12 +108,12 @@ class Admission:
             if rule is Rule.BLOCK and not free_path:
                 raise Refusal(403, "This site blocks this crawler.", error="CrawlerForbidden")
             if key:
-                return _bargained(plan, visit)
-            return self._without_key(plan, visit, claim, unknown=parties.key_unknown)
+                return _with_offer(plan, visit)
+            return self._without_key(plan, visit, claim, unknown=found.key_unknown)
         except Refusal as refusal:
             return replace(plan, refusal=refusal)
 
-    def plan_blind(self, visit: Visit, site: Site) -> Plan:
+    def plan_without_store(self, visit: Visit, site: Site) -> Plan:
         """For a site of which only the origin and the policy are known: nothing is charged."""
         free_path = paths.free_spelling(visit.path)
         if free_path == LICENCE_PATH or (site.policy is Policy.PAYWALL and not free_path):
@@ -130,12 +130,14 @@ class Admission:
         if must_pay and claim.crawler:
             offered = any(name in visit.headers for name in PRICE_HEADERS)
             error = "StrongAuthRequired" if offered else "MissingCrawlerPrice"
-            raise claim.fault or self._inviting(quote(plan.price_micro_yen, detail, error))
+            raise claim.fault or self._with_sign_up_links(
+                quote(plan.price_micro_yen, detail, error)
+            )
         if visit.by_path or (claim.by_key and (must_pay or not visit.safe)):
-            raise claim.fault or self._inviting(Refusal(401, detail))
+            raise claim.fault or self._with_sign_up_links(Refusal(401, detail))
         return replace(plan, unauthorized=claim.by_key)
 
-    def _inviting(self, refusal: Refusal) -> Refusal:
+    def _with_sign_up_links(self, refusal: Refusal) -> Refusal:
         refusal.members["sign_up"] = {
             "dashboard": self.sign_up_url,
             "api": f"{self._api_url}/v1/api-keys",
@@ -144,7 +146,7 @@ class Admission:
         return refusal
 
 
-def _standing(
+def _classify(
     site: Site, key: ApiKey | None, crawler: Crawler | None
 ) -> tuple[str, CrawlerType, Rule]:
     """The model and type that a request is priced as, and the site's rule for it."""
@@ -157,7 +159,7 @@ def _standing(
     return model, CrawlerType.LEARNING, named if named is Rule.BLOCK else site.rule_for("", model)
 
 
-def _bargained(plan: Plan, visit: Visit) -> Plan:
+def _with_offer(plan: Plan, visit: Visit) -> Plan:
     if not plan.price_micro_yen or not (offer := read_offer(visit.headers)):
         return plan
     if not offer.covers(plan.price_micro_yen):

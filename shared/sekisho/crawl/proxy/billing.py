@@ -9,7 +9,7 @@ from sekisho.core.queue import Queue
 from sekisho.core.runtime import Runtime
 from sekisho.crawl.events import BillingEvent, Charge
 from sekisho.crawl.proxy.after_reply import AfterReply
-from sekisho.crawl.proxy.offers import written
+from sekisho.crawl.proxy.offers import price_text
 from sekisho.crawl.proxy.origin import Page
 from sekisho.crawl.proxy.reservations import Reservation, Reservations
 from sekisho.crawl.proxy.visit import Visit
@@ -46,8 +46,8 @@ class Billing:
         self._runtime.telemetry.write_line(event)  # what reconcile finds if we die before sending
         self._after_reply.do(partial(self._reservations.keep, reserved))
         self._after_reply.do(lambda: self._queue.send([event]))
-        charged = ("crawler-charged", written(sale.price_micro_yen))
-        return [*_marks(sale.crawl_id, event.charge_type.value), charged]
+        charged = ("crawler-charged", price_text(sale.price_micro_yen))
+        return [*_metering_headers(sale.crawl_id, event.charge_type.value), charged]
 
     @cached_property
     def _queue(self) -> Queue:
@@ -57,8 +57,8 @@ class Billing:
 
 def not_charged() -> HeaderList:
     # Never the id of a sale: a repeat of this request may yet be charged under that one.
-    return _marks(new_id("crw"), "none")
+    return _metering_headers(new_id("crw"), "none")
 
 
-def _marks(crawl_id: str, charge: str) -> HeaderList:
+def _metering_headers(crawl_id: str, charge: str) -> HeaderList:
     return [("x-hackii-crawl-id", crawl_id), ("x-hackii-charge-status", charge)]

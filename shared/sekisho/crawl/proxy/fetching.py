@@ -62,7 +62,7 @@ class CheckedFetch:
                 services.reservations, self._store, visit, plan, plan.key, deadline
             )
         self._recheck: Recheck | None = None
-        self._patience: Deadline | None = None
+        self._checks_deadline: Deadline | None = None
         self._still_holds: Callable[[], bool] = lambda: True
         self._counts: list[Future[None]] = []
         self._turn: Future[float] | None = None
@@ -131,11 +131,11 @@ class CheckedFetch:
         return page
 
     def _start_checks(self) -> Deadline:
-        if self._patience:
-            return self._patience
+        if self._checks_deadline:
+            return self._checks_deadline
         start, limits = self._store.start, self._services.limits
         arrived, now = self._visit.arrived_at, self._began
-        self._patience = self._store.deadline()
+        self._checks_deadline = self._store.deadline()
         if self._pending:
             self._pending.start()
         unwaved = (limit for limit in self._limits if not self._wave_through(limit, arrived))
@@ -144,10 +144,10 @@ class CheckedFetch:
             self._turn = start(limits.take_turn, self._site_limit, now)
         if self._plan.key and (signature := self._claim.signature):
             use = self._services.nonces.use
-            self._nonce = start(use, signature.once, signature.expires, self._visit.id)
+            self._nonce = start(use, signature.replay_key, signature.expires, self._visit.id)
         if self._recheck:
             self._still_holds = self._recheck()
-        return self._patience
+        return self._checks_deadline
 
     def _wave_through(self, limit: Limit, at: float) -> bool:
         limits = self._services.limits
@@ -157,21 +157,21 @@ class CheckedFetch:
 
     def _await_checks(self) -> None:
         """A limit that cannot be counted is waived."""
-        patience = self._start_checks()
+        deadline = self._start_checks()
         if not self._still_holds():
             raise Outdated
         if self._nonce:
-            self._await_nonce(self._nonce, patience)
+            self._await_nonce(self._nonce, deadline)
         for count in self._counts:
             with suppress(Unavailable):
-                self._store.wait(count, patience)
+                self._store.wait(count, deadline)
         with suppress(Unavailable):
-            if self._turn and (turn := self._store.wait(self._turn, patience)) > self._began:
+            if self._turn and (turn := self._store.wait(self._turn, deadline)) > self._began:
                 self._clock.sleep(turn - self._clock.time())
 
-    def _await_nonce(self, nonce: Future[None], patience: Deadline) -> None:
+    def _await_nonce(self, nonce: Future[None], deadline: Deadline) -> None:
         try:
-            self._store.wait(nonce, patience)
+            self._store.wait(nonce, deadline)
         except Unavailable:  # it may be a replay, so it must not be charged
             paywalled = self._plan.site.policy is Policy.PAYWALL and self._plan.price_micro_yen
             if paywalled or self._visit.by_path:

@@ -31,7 +31,7 @@ _FOR_THE_WHOLE_DOMAIN = frozenset(
         "x-content-type-options",
     )
 )
-_INERT = [
+_NO_SCRIPTS = [
     ("content-security-policy", "sandbox; default-src 'none'"),
     ("x-content-type-options", "nosniff"),
 ]
@@ -71,7 +71,7 @@ def _finished(reply: Reply, visit: Visit | None) -> Reply:
     headers = [pair for pair in reply.headers if pair[0] not in dropped]
     headers.append(("cache-control", "private, no-store"))
     if by_path:
-        headers += _INERT
+        headers += _NO_SCRIPTS
     if reply.status == 401 and not reply.header("www-authenticate"):
         headers.append(("www-authenticate", 'ApiKey header="X-HackII-API-Key"'))
     if reply.body and not reply.header("content-type"):  # or API Gateway would guess one

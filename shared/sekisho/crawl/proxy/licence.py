@@ -17,7 +17,7 @@ _USAGE = {
     CrawlerType.SEARCH: "ai-index",
     CrawlerType.INFERENCE: "ai-input",
 }
-_SHORTCUTS = ("accept-encoding", "range", "if-")
+_PARTIAL_OR_COMPRESSED = ("accept-encoding", "range", "if-")
 _OF_THE_OLD_BODY = ("content-length", "content-range", "etag", "last-modified", "content-digest")
 
 
@@ -43,7 +43,7 @@ def link_to(base_url: str) -> tuple[str, str]:
 
 def asking_for_plain_text(request: Request) -> Request:
     """For all of robots.txt, uncompressed, so that a line can be added to it."""
-    headers = [pair for pair in request.headers if not pair[0].startswith(_SHORTCUTS)]
+    headers = [pair for pair in request.headers if not pair[0].startswith(_PARTIAL_OR_COMPRESSED)]
     return Request("GET", request.url, [*headers, ("accept-encoding", "identity")])
 
 

@@ -31,7 +31,9 @@ class Limit(NamedTuple):
         return Refusal(429, detail, retry_after_s=retry_after_s(now, self.window_s))
 
 
-class _Leeway(NamedTuple):
+class _Headroom(NamedTuple):
+    """Until when a limit is known to have ample room, and the hits that are not yet written."""
+
     until: float = 0
     uncounted: int = 0
 
@@ -45,7 +47,7 @@ class Limits:
     def __init__(self, runtime: Runtime) -> None:
         self._windows = Windows(runtime)
         self._full_until: dict[Limit, int] = {}
-        self._leeway: dict[Limit, _Leeway] = {}
+        self._headroom: dict[Limit, _Headroom] = {}
         self._lock = threading.Lock()
         self._unkeyed_rpm = runtime.settings.integer("UNKEYED_RPM")
 
@@ -67,13 +69,13 @@ class Limits:
 
     def wave_through(self, limit: Limit, now: float) -> bool:
         """If so, call `catch_up` after the reply."""
-        until, uncounted = self._leeway.get(limit, _Leeway())
+        until, uncounted = self._headroom.get(limit, _Headroom())
         if now < until:
-            self._leeway[limit] = _Leeway(until, uncounted + 1)
+            self._headroom[limit] = _Headroom(until, uncounted + 1)
         return now < until
 
     def catch_up(self, limit: Limit, now: float) -> None:
-        if self._leeway.get(limit, _Leeway()).uncounted >= _HITS_A_WRITE:
+        if self._headroom.get(limit, _Headroom()).uncounted >= _HITS_A_WRITE:
             self._room_after(0, limit, now, now)
 
     def count(self, limit: Limit, now: float) -> None:
@@ -90,13 +92,13 @@ class Limits:
         raise limit.refusal(now)
 
     def _room_after(self, hits: int, limit: Limit, at: float, now: float) -> int:
-        hits += self._leeway.pop(limit, _Leeway()).uncounted
+        hits += self._headroom.pop(limit, _Headroom()).uncounted
         count = self._windows.count(limit.name, at=at, window_s=limit.window_s, hits=hits)
         room = limit.most - count
         if room >= limit.ample and at <= now:
-            if len(self._leeway) >= _MOST_REMEMBERED:
-                self._leeway.clear()
-            self._leeway[limit] = _Leeway(now + _LATELY_S)
+            if len(self._headroom) >= _MOST_REMEMBERED:
+                self._headroom.clear()
+            self._headroom[limit] = _Headroom(now + _LATELY_S)
         elif room <= 0:
             with self._lock:
                 kept = {

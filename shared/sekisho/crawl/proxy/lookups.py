@@ -13,12 +13,12 @@ from sekisho.crawl.proxy.store_calls import StoreCalls
 from sekisho.crawl.sites import Site, Sites
 
 FRESH_S = 5  # so a revoked key stops everywhere well within 10 s
-_AGEING_S = 4
-_WORTH_A_TRY_S = 3600
+_RENEW_AFTER_S = 4
+_USABLE_WHILE_REREAD_S = 3600
 _MOST_REMEMBERED = 20_000
 
 
-class Name(NamedTuple):
+class Lookup(NamedTuple):
     """`kind` is `domain`, `hash` or `directory`."""
 
     kind: str
@@ -26,8 +26,11 @@ class Name(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Parties:
-    """What the store says, if it could be asked. A site outlives an outage; a key does not."""
+class SiteAndKey:
+    """`unknown` means that the store could not be asked.
+
+    A remembered site is still used then, but not a remembered key, which may have been revoked.
+    """
 
     site: Site | None
     key: ApiKey | None
@@ -47,24 +50,24 @@ class Lookups:
         }
         self._clock = runtime.clock
         self._store = store
-        self._remembered: dict[Name, tuple[float, Any]] = {}
+        self._remembered: dict[Lookup, tuple[float, Any]] = {}
 
-    def stale(self, domain: Name, credential: Name) -> Parties | None:
+    def stale(self, domain: Lookup, credential: Lookup) -> SiteAndKey | None:
         """Both as they were, if both are remembered and one of them needs to be read again."""
         age_s = max(self._age_s(domain), self._age_s(credential))
-        if FRESH_S <= age_s < _WORTH_A_TRY_S:
-            return Parties(self._last(domain), self._last(credential))
+        if FRESH_S <= age_s < _USABLE_WHILE_REREAD_S:
+            return SiteAndKey(self._last(domain), self._last(credential))
         return None
 
-    def renew(self, domain: Name, credential: Name | None) -> None:
+    def renew(self, domain: Lookup, credential: Lookup | None) -> None:
         """Read again what is about to go stale, so that a busy crawler never meets a read."""
         for name in (domain, credential):
-            if name and _AGEING_S <= self._age_s(name) < FRESH_S:
+            if name and _RENEW_AFTER_S <= self._age_s(name) < FRESH_S:
                 began, read = self._clock.time(), self._read(name)
                 with suppress(Unavailable):
                     self._remember(name, began, self._store.wait(read, self._store.deadline()))
 
-    def begin(self, domain: Name, credential: Name | None) -> Callable[[], Parties]:
+    def begin(self, domain: Lookup, credential: Lookup | None) -> Callable[[], SiteAndKey]:
         """Start to read whatever is not fresh. Call the result to wait for it."""
         while len(self._remembered) > _MOST_REMEMBERED:
             del self._remembered[next(iter(self._remembered))]
@@ -75,7 +78,7 @@ class Lookups:
             if name and self._age_s(name) >= FRESH_S
         }
 
-        def finish() -> Parties:
+        def finish() -> SiteAndKey:
             failed = set()
             for name, read in reads.items():
                 try:
@@ -86,20 +89,20 @@ class Lookups:
                 self._remembered.pop(credential, None)
             site = self._last(domain)
             key = self._last(credential) if credential else None
-            return Parties(site, key, domain in failed and not site, credential in failed)
+            return SiteAndKey(site, key, domain in failed and not site, credential in failed)
 
         return finish
 
-    def _read(self, name: Name) -> Future[Site | ApiKey | None]:
+    def _read(self, name: Lookup) -> Future[Site | ApiKey | None]:
         return self._store.start(self._readers[name.kind], name.value)
 
-    def _remember(self, name: Name, read_at: float, record: Site | ApiKey | None) -> None:
+    def _remember(self, name: Lookup, read_at: float, record: Site | ApiKey | None) -> None:
         self._remembered.pop(name, None)
         if record and (isinstance(record, Site) or record.status is KeyStatus.ACTIVE):
             self._remembered[name] = (read_at, record)
 
-    def _age_s(self, name: Name) -> float:
+    def _age_s(self, name: Lookup) -> float:
         return self._clock.time() - self._remembered.get(name, (0, None))[0]
 
-    def _last(self, name: Name) -> Any:
+    def _last(self, name: Lookup) -> Any:
         return self._remembered.get(name, (0, None))[1]

@@ -42,10 +42,10 @@ def read_offer(headers: Mapping[str, str]) -> Offer | None:
 
 def quote(price_micro_yen: int, detail: str, error: str) -> Refusal:
     refusal = Refusal(402, detail, error=error)
-    refusal.headers["crawler-price"] = written(price_micro_yen)
+    refusal.headers["crawler-price"] = price_text(price_micro_yen)
     refusal.members["price_jpy"] = to_yen(price_micro_yen)
     return refusal
 
 
-def written(micro_yen: int) -> str:
+def price_text(micro_yen: int) -> str:
     return f"JPY {to_yen(micro_yen)}"

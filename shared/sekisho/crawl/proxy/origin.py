@@ -37,7 +37,7 @@ _NOT_FOR_THE_ORIGIN = _HOP_BY_HOP.union(
     # Some frameworks serve the path in these instead of the one that was priced.
     ("x-original-url", "x-original-uri", "x-rewrite-url"),
 )
-_OURS_TO_SAY = ("x-hackii-", "crawler-")
+_OUR_HEADER_PREFIXES = ("x-hackii-", "crawler-")
 _STORED_WITH_A_BODY = {
     "content-type": "ContentType",
     "content-encoding": "ContentEncoding",
@@ -161,7 +161,9 @@ def _passed_back(headers: HeaderList, method: str) -> HeaderList:
     if method != "HEAD":
         dropped |= {"content-length"}
     return [
-        pair for pair in lowered if pair[0] not in dropped and not pair[0].startswith(_OURS_TO_SAY)
+        pair
+        for pair in lowered
+        if pair[0] not in dropped and not pair[0].startswith(_OUR_HEADER_PREFIXES)
     ]
 
 

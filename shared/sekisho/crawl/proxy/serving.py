@@ -13,7 +13,7 @@ from sekisho.crawl.proxy.after_reply import AfterReply
 from sekisho.crawl.proxy.billing import Billing, not_charged
 from sekisho.crawl.proxy.fetching import CheckedFetch, Outdated, Recheck, Services
 from sekisho.crawl.proxy.limits import Limits
-from sekisho.crawl.proxy.lookups import Lookups, Name, Parties
+from sekisho.crawl.proxy.lookups import Lookup, Lookups, SiteAndKey
 from sekisho.crawl.proxy.nonces import Nonces
 from sekisho.crawl.proxy.origin import Origins, Page
 from sekisho.crawl.proxy.refusals import Refusal, cannot_check
@@ -45,7 +45,7 @@ class Server:
 
     def serve(self, visit: Visit, deadline: Deadline) -> Reply:
         """Raises `Refusal`."""
-        claim, domain = read_claim(visit), Name("domain", visit.domain)
+        claim, domain = read_claim(visit), Lookup("domain", visit.domain)
         look_up = partial(self._lookups.begin, domain, claim.credential)
         self._after_reply.do(partial(self._lookups.renew, domain, claim.credential))
 
@@ -53,21 +53,21 @@ class Server:
         stale = visit.safe and claim.credential and self._lookups.stale(domain, claim.credential)
         if stale and (guess := self._plan(visit, claim, stale)).is_a_sale:
 
+            def guess_holds(found: SiteAndKey) -> bool:
+                return found == stale or self._plan(visit, claim, found).terms == guess.terms
+
             def recheck() -> Callable[[], bool]:
-                current = look_up()
-                return lambda: (
-                    (parties := current()) == stale
-                    or self._plan(visit, claim, parties).terms == guess.terms
-                )
+                wait_for_lookup = look_up()
+                return lambda: guess_holds(wait_for_lookup())
 
             with suppress(Outdated):
-                return self._follow(visit, claim, guess, deadline, recheck)
-        return self._follow(visit, claim, self._plan(visit, claim, look_up()()), deadline)
+                return self._carry_out(visit, claim, guess, deadline, recheck)
+        return self._carry_out(visit, claim, self._plan(visit, claim, look_up()()), deadline)
 
-    def _plan(self, visit: Visit, claim: Claim, parties: Parties) -> Plan:
-        if site := parties.site:
-            return self._admission.plan(visit, claim, site, parties, self._clock.time())
-        if not parties.site_unknown:
+    def _plan(self, visit: Visit, claim: Claim, found: SiteAndKey) -> Plan:
+        if site := found.site:
+            return self._admission.plan(visit, claim, site, found, self._clock.time())
+        if not found.site_unknown:
             raise Refusal(404, "No site of that name is served here.")
         if visit.by_path:
             raise cannot_check()
@@ -84,9 +84,9 @@ class Server:
             plan="",
             token_hash="",
         )
-        return self._admission.plan_blind(visit, site)
+        return self._admission.plan_without_store(visit, site)
 
-    def _follow(
+    def _carry_out(
         self,
         visit: Visit,
         claim: Claim,

@@ -62,17 +62,19 @@ class Signature:
             raise _invalid("its alg is not that of the key")
         try:
             if jwk["kty"] == "OKP":
-                point = _unpadded(jwk["x"])
+                point = _from_base64url(jwk["x"])
                 ed25519.Ed25519PublicKey.from_public_bytes(point).verify(self.value, self.base)
             else:
-                numbers = rsa.RSAPublicNumbers(*(int.from_bytes(_unpadded(jwk[n])) for n in "en"))
+                numbers = rsa.RSAPublicNumbers(
+                    *(int.from_bytes(_from_base64url(jwk[n])) for n in "en")
+                )
                 scheme = padding.PSS(padding.MGF1(SHA512()), padding.PSS.DIGEST_LENGTH)
                 numbers.public_key().verify(self.value, self.base, scheme, SHA512())
         except (InvalidSignature, ValueError):
             raise _invalid("it does not match the request") from None
 
     @property
-    def once(self) -> str:
+    def replay_key(self) -> str:
         """What may be accepted only once: the nonce, or without one, all that was signed."""
         return digest(f"{self.key_id} {self.nonce}" if self.nonce else self.base)
 
@@ -157,7 +159,7 @@ def _typed(value: object, kind: type) -> Any:
     return value
 
 
-def _unpadded(text: str) -> bytes:
+def _from_base64url(text: str) -> bytes:
     return urlsafe_b64decode(text + "==")
 
 

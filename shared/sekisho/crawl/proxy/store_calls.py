@@ -9,7 +9,7 @@ from sekisho.core.clock import Deadline
 from sekisho.core.errors import Unavailable
 from sekisho.core.runtime import Runtime
 
-PATIENCE_S = 5
+TIMEOUT_S = 5
 _THREADS = 16
 _TO_SEND_S = 0.0015
 
@@ -32,7 +32,7 @@ class StoreCalls:
         futures.wait(self._latest, _TO_SEND_S)
 
     def deadline(self) -> Deadline:
-        return self._clock.deadline(PATIENCE_S)
+        return self._clock.deadline(TIMEOUT_S)
 
     def wait(self, call: Future[Result], deadline: Deadline) -> Result:
         """Raises `Unavailable`, having raised the alarm. The caller carries on without."""
