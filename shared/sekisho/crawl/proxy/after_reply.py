@@ -48,7 +48,7 @@ class AfterReply:
     def _register(self, address: str) -> None:
         # Not through `Outbound`, whose job is to keep everyone else away from this address.
         api = http.client.HTTPConnection(address)
-        name = {"Lambda-Extension-Lookup": "sekisho-after-reply"}
+        name = {"Lambda-Extension-Name": "sekisho-after-reply"}
         api.request("POST", f"{_API}/register", b'{"events": ["INVOKE"]}', name)
         with api.getresponse() as reply:
             reply.read()
