@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from sekisho.core.items import Key
 from sekisho.core.money import parse_yen
+from sekisho.core.writes import Update
 from sekisho.ledger.credits import issue_credit
 from sekisho.ledger.parties import Parties
 from sekisho.sandbox.deploy import PROJECT
@@ -122,3 +124,13 @@ def test_a_reference_makes_one_credit_however_it_is_typed(accountant):
 )
 def test_a_mistaken_credit_says_what_to_type(accountant, arguments, named):
     assert named in accountant.run("credit", *arguments, "--reason", "Outage", status=2).stderr
+
+
+def test_the_audit_reports_what_it_cannot_read(accountant):
+    entries, books = map(accountant.runtime.table, ("ENTRIES_TABLE", "BOOKS_TABLE"))
+    entry_id = next(entries.scan())["pk"]
+    entries.write(Update(Key(entry_id), remove=["terms"]))
+    books.write(Update(Key("statements#2023-12", "PAY-202312-00001"), remove=["totals"]))
+    report = accountant.run("audit", status=1).stdout
+    assert f"entry {entry_id} cannot be read" in report
+    assert "a statement of 2023-12 cannot be read" in report

@@ -1,7 +1,7 @@
 import pytest
 
 from sekisho.ledger.books import Books
-from sekisho.ledger.crawls import all_crawls, page_of_crawls
+from sekisho.ledger.crawls import crawls, page_of_crawls
 from sekisho.ledger.parties import Parties
 from sekisho.ledger.posting import Ledger
 from tests.support.entries import crawl
@@ -22,5 +22,5 @@ def test_pages_of_any_size_give_each_crawl_once_and_none_is_empty(world, limit):
         page, after = page_of_crawls(runtime, lines, after, limit)
         assert len(page) == min(limit, 21 - len(listed)) > 0
         listed += page
-    assert listed == all_crawls(runtime, lines)
+    assert listed == [each for _, each in crawls(runtime, lines, "")]
     assert len({each.crawl_id for each in listed if each.site_domain == "news.example"}) == 21

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 
 from sekisho.feed.audit import audit_with_vouchers
 from tests.simulation.run import CAP_MICRO_YEN, FREE_TIER
+from tests.support.entries import all_posted
 
 FEE = 2_500_000
 PRICE, SHARE = 1_200_000, 840_000
@@ -26,7 +27,9 @@ def violations(run):
 
 
 def _entries(run, source):
-    return [each.entry for each in run.books.all_entries() if each.entry.terms.source == source]
+    return [
+        each.entry for each in all_posted(run.gateway.operator) if each.entry.terms.source == source
+    ]
 
 
 def _rolled_up(run, source):
@@ -79,7 +82,7 @@ def _from_the_crawlers(run):
         if each.status == 200 and each not in metered and not each.troubled:
             yield f"{each.path} was given away though nothing had failed"
 
-    months = {each.entry.id: each.month for each in run.books.all_entries()}
+    months = {each.entry.id: each.month for each in all_posted(run.gateway.operator)}
     free = Counter((entry.terms.payer, months[entry.id]) for entry in entries if entry.terms.free)
     yield from (
         f"{key} had {count} free crawls" for key, count in free.items() if count > FREE_TIER

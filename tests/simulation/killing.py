@@ -23,12 +23,12 @@ from sekisho.core.errors import Unavailable
 from sekisho.feed.operating import add_partner
 from sekisho.feed.partner import Partner as PartnerFile
 from sekisho.feed.status import find_tasks
-from sekisho.ledger.books import Books
 from sekisho.sandbox.running import sandbox
 from sekisho.sandbox.serving import serve
 from tests.simulation.checker import FINAL
 from tests.simulation.outsiders import Partner, Platform, Publisher
 from tests.support.api import Api
+from tests.support.entries import all_posted
 from tests.support.waiting import eventually
 
 TASKS, CRAWLS, FREE_TIER = 300, 600, 100
@@ -103,7 +103,7 @@ def main(parts):
         }
 
     eventually(settled, timeout_s=1200)
-    entries = [each.entry for each in Books(feed).all_entries()]
+    entries = [each.entry for each in all_posted(feed)]
     states = {task.task_id: str(task.state) for task in find_tasks(feed)}
     received = Counter(result["taskId"] for result in partner.results)
     print(f"{len(kills)} kills:", dict(Counter([*states.values(), *served.values()])))

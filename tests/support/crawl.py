@@ -11,8 +11,8 @@ from sekisho.core.messages import Reply, Request
 from sekisho.crawl.events import BillingEvent
 from sekisho.crawl.keys import ApiKey, ApiKeys, KeyStatus
 from sekisho.crawl.sites import Site, Sites, SiteStatus
-from sekisho.ledger.books import Books
 from sekisho.sandbox.edge.cloudfront import Edge
+from tests.support.entries import all_posted
 
 GPTBOT = "Mozilla/5.0 AppleWebKit/537.36 (KHTML, like Gecko; compatible; GPTBot/1.2)"
 BROWSER = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 Chrome/140.0 Safari/537.36"
@@ -140,7 +140,7 @@ class Gateway:
     def billed(self):
         """The ledger's entries, once the meter has emptied the queue."""
         self.world.deliver("meter")
-        posted = Books(self.operator).all_entries()
+        posted = all_posted(self.operator)
         return sorted((each.entry for each in posted), key=lambda entry: (entry.at, entry.id))
 
     def logged(self):

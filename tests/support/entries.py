@@ -3,6 +3,11 @@
 from datetime import datetime
 
 from sekisho.ledger.entries import Entry, Source, Terms
+from sekisho.ledger.storage import read_entry
+
+
+def all_posted(runtime):
+    return [read_entry(item) for item in runtime.table("ENTRIES_TABLE").scan()]
 
 
 def crawl(number, at="2026-05-15T11:00:00+09:00", price=1_200_000, **terms):

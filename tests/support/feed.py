@@ -5,9 +5,9 @@ from sekisho.feed.doubts import Doubts
 from sekisho.feed.operating import add_partner
 from sekisho.feed.partner import Partner
 from sekisho.feed.status import find_tasks
-from sekisho.ledger.books import Books
 from sekisho.sandbox.samples.gateways import SAMPLE_TOKEN, SampleGateway
 from sekisho.sandbox.samples.provider import SampleProvider
+from tests.support.entries import all_posted
 
 MODEL = {
     "platform": "openai",
@@ -86,7 +86,7 @@ class Feed:
         return {task.task_id: str(task.state) for task in self.tasks()}
 
     def entries(self):
-        return [posted.entry for posted in Books(self.operator).all_entries()]
+        return [posted.entry for posted in all_posted(self.operator)]
 
     def billed(self):
         return sorted(entry.detail["task_id"] for entry in self.entries())

@@ -8,7 +8,7 @@ from sekisho.core.runtime import Runtime
 from sekisho.crawl import reports
 from sekisho.crawl.sites import Site
 from sekisho.ledger.books import Books
-from sekisho.ledger.crawls import Crawl, all_crawls
+from sekisho.ledger.crawls import Crawl, page_of_crawls
 from sekisho.ledger.exports import Export, Exports
 from sekisho.ledger.selection import Selection
 from sekisho.ledger.statements import Statement, Statements
@@ -72,8 +72,9 @@ def crawls_csv(runtime: Runtime, owner: str, selection: Selection) -> Response |
     """The file if it is small, and otherwise the export that is writing it."""
     lines = selection.lines(Books(runtime))
     if len(lines) <= _INLINE_LINES and sum(line.quantity for line in lines) <= _INLINE_CRAWLS:
-        body = spreadsheet.sheet(Crawl._fields, all_crawls(runtime, lines))
-        if len(body) <= _INLINE_BYTES:
+        found, more = page_of_crawls(runtime, lines, "", _INLINE_CRAWLS)
+        body = spreadsheet.sheet(Crawl._fields, found)
+        if not more and len(body) <= _INLINE_BYTES:
             return _attachment("crawls.csv", body)
     return Exports(runtime).start(owner, selection)
 

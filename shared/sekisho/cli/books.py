@@ -17,7 +17,8 @@ def audit(local: Local = None, stack: StackName = None, as_json: Json = False) -
     """Recompute the books from the entries. Exits with 1 on any difference."""
     from sekisho.feed.audit import audit_with_vouchers
 
-    result = audit_with_vouchers(chosen_stack(local, stack).runtime("courier"))
+    runtime = chosen_stack(local, stack).runtime("courier")  # it knows the feed's tables too
+    result = audit_with_vouchers(runtime)
     legs = {f"{side}_jpy": to_yen(amount) for side, amount in result.legs_micro_yen.items()}
     summary = {
         "ok": not result.differences,

@@ -88,10 +88,6 @@ class Books:
         items = self._entries.get_many(map(storage.entry_key, entry_ids))
         return {item["id"]: storage.read_entry(item) for item in items}
 
-    def all_entries(self) -> Iterator[Posted]:
-        """A scan of the whole ledger: for audits and tests."""
-        return map(storage.read_entry, self._entries.scan())
-
 
 def lines_from(lines: Iterable[Line], place: str) -> list[Line]:
     """In the order of their ids, from the one that holds a place given by `Books.entries`."""

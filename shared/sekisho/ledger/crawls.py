@@ -33,31 +33,20 @@ class Crawl(NamedTuple):
     publisher_share_jpy: Decimal
 
 
-def crawls(
-    runtime: Runtime, lines: list[Line], after: str = "", page_size: int | None = None
-) -> Iterator[tuple[str, Crawl]]:
+def crawls(runtime: Runtime, lines: list[Line], after: str) -> Iterator[tuple[str, Crawl]]:
     """The crawls that `lines` count, each with its place as `Books.entries` gives it."""
-    domains = Parties(runtime).names({line.terms.payee for line in lines})
-    for place, posted in Books(runtime).entries(lines, after, page_size):
+    domains = Parties(runtime).names(line.terms.payee for line in lines)
+    for place, posted in Books(runtime).entries(lines, after):
         yield place, _as_crawl(posted, domains, runtime.calendar)
-
-
-def all_crawls(runtime: Runtime, lines: list[Line]) -> list[Crawl]:
-    """As `crawls`, for as many as fit in memory. The lines are read side by side."""
-    books, domains = Books(runtime), Parties(runtime).names({line.terms.payee for line in lines})
-
-    def read(line: Line) -> list[Crawl]:
-        return [_as_crawl(posted, domains, runtime.calendar) for _, posted in books.entries([line])]
-
-    with runtime.threads(_READERS) as readers:
-        by_line = readers.map(read, sorted(lines, key=lambda line: line.id))
-        return [crawl for of_line in by_line for crawl in of_line]
 
 
 def page_of_crawls(
     runtime: Runtime, lines: list[Line], after: str, limit: int
 ) -> tuple[list[Crawl], str | None]:
-    """Up to `limit` crawls, and the `after` of the next page if there is one."""
+    """Up to `limit` crawls, and the `after` of the next page if there is one.
+
+    The lines that the page needs are read side by side.
+    """
     books, unread = Books(runtime), iter(lines_from(lines, after))
     wanted = limit + 1
     found: list[tuple[str, Posted]] = []
