@@ -55,5 +55,5 @@ def _added_ms(address: str, case: Case) -> tuple[float, float]:
 
 @cache
 def _direct_ms(address: str, size: int, origin_ms: int) -> float:
-    plain_fetch = Case(DIRECT, size, origin_ms, requests=30)
+    plain_fetch = Case(DIRECT, size, origin_ms, requests=60)
     return statistics.median(beyond_the_origin_ms(address, plain_fetch))

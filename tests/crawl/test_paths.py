@@ -149,8 +149,10 @@ def test_what_is_fetched_for_a_free_path_has_one_reading_and_it_is_free(path):
 def test_patterns_match_as_their_regular_expression_would(pattern, anchored, path):
     expression = pattern.replace("*", ".*") + "$" * anchored
 
-    assert paths.matches(pattern + "$" * anchored, path) == bool(re.match(expression, path))
+    found = paths.first_match([pattern + "$" * anchored], [path])
+
+    assert found == (0 if re.match(expression, path) else None)
 
 
 def test_a_pattern_full_of_stars_does_not_backtrack():
-    assert not paths.matches("/" + "*a" * 100 + "b$", "/" + "a" * 8000)
+    assert paths.first_match(["/" + "*a" * 100 + "b$"], ["/" + "a" * 8000]) is None

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
 from urllib.parse import quote, unquote
 
@@ -47,15 +47,25 @@ def aliases(reading: str) -> set[str]:
     return {stem or "/", f"{stem}/", f"{stem}/index.html", f"{stem}.html", reading}
 
 
-def matches(pattern: str, reading: str, *, any_case: bool = False) -> bool:
-    """As in robots.txt: a pattern is a prefix, `*` is anything, and a final `$` is the end."""
-    first, middle, last = _pieces(pattern, any_case)
-    text = reading.casefold() if any_case else reading
-    if not text.startswith(first):
-        return False
+def first_match(
+    patterns: Iterable[str], names: Collection[str], *, any_case: bool = False
+) -> int | None:
+    """The place of the first pattern that matches any of `names`.
+
+    As in robots.txt, a pattern is a prefix, `*` is anything, and a final `$` is the end.
+    """
+    texts = {name.casefold() for name in names} if any_case else names
+    for place, pattern in enumerate(patterns):
+        first, middle, last = _pieces(pattern, any_case)
+        for text in texts:
+            if text.startswith(first) and _rest_matches(text, len(first), middle, last):
+                return place
+    return None
+
+
+def _rest_matches(text: str, at: int, middle: list[str], last: str | None) -> bool:
     if last is None:
-        return text == first
-    at = len(first)
+        return at == len(text)
     for piece in middle:  # the leftmost place is always the best, so nothing is tried twice
         if (at := text.find(piece, at)) < 0:
             return False

@@ -1,6 +1,6 @@
 """What a crawl costs, and how much of that the publisher gets."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -49,19 +49,12 @@ def path_prices_for(site: Site, model: str) -> list[PathPrice]:
 
 def _dearest(rules: list[PathPrice], path: str, usual: int) -> int:
     """The highest price of any page that the origin could return for `path`."""
-    prices = []
+    patterns, prices = [rule.pattern for rule in rules], []
     for reading in paths.readings(path):
-        own = _first_match(rules, [reading])
+        own = paths.first_match(patterns, [reading])
+        prices.append(usual if own is None else rules[own].price_micro_yen)
         # A rule for another name of the page counts too, unless a more exact one covers this name.
-        other = _first_match(rules, paths.aliases(reading), any_case=True)
-        prices += [own.price_micro_yen if own else usual, other.price_micro_yen if other else 0]
+        other = paths.first_match(patterns, paths.aliases(reading), any_case=True)
+        if other is not None:
+            prices.append(rules[other].price_micro_yen)
     return max(prices)
-
-
-def _first_match(
-    rules: list[PathPrice], names: Collection[str], *, any_case: bool = False
-) -> PathPrice | None:
-    for rule in rules:
-        if any(paths.matches(rule.pattern, name, any_case=any_case) for name in names):
-            return rule
-    return None
