@@ -104,7 +104,7 @@ class _Bounded(httpcore.NetworkStream):
 
     def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
         # httpcore asks for 64 KB at a time, but takes more, and each read has a cost of its own.
-        return self._stream.read(16 * max_bytes, _remaining_s(httpcore.ReadTimeout))
+        return self._stream.read(4 * max_bytes, _remaining_s(httpcore.ReadTimeout))
 
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
         # In slices, because the socket's timeout starts again with each partial send.
