@@ -1,5 +1,6 @@
 """The short way to DynamoDB, against botocore's own client and a server that misbehaves."""
 
+import zlib
 from datetime import datetime
 
 import botocore.auth
@@ -87,6 +88,25 @@ def test_a_failed_condition_is_not_asked_again(server):
 
     assert not server.table.write(WRITE).done
     assert len(server.requests) == 1
+
+
+def test_a_conflict_is_asked_again_only_after_a_pause(server, monkeypatch):
+    server.replies = [error(400, "TransactionConflictException")]
+    sent_before_pause = []
+    monkeypatch.setattr(Clock, "sleep", lambda *_: sent_before_pause.append(len(server.requests)))
+
+    assert server.table.write(WRITE).done
+    assert sent_before_pause == [1]
+
+
+def test_a_reply_that_fails_its_checksum_is_not_believed(server):
+    body = b'{"Item": {"yen": {"N": "100"}}}'
+    headers = [("x-amz-crc32", str(zlib.crc32(body)))]
+    sound, damaged = Reply(200, headers, body), Reply(200, headers, body.replace(b"1", b"9"))
+    server.replies = [sound, damaged, sound]
+
+    assert server.table.get(Key("a")) == server.table.get(Key("a")) == {"yen": 100}
+    assert len(server.requests) == 3
 
 
 def test_a_lasting_fault_is_named_after_four_attempts(server):

@@ -6,6 +6,7 @@ as a throttle or a lost reply, is asked again through the full client, which ret
 """
 
 import uuid
+import zlib
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -26,7 +27,11 @@ _OPERATIONS = {
     "transact_write_items": "TransactWriteItems",
     "update_item": "UpdateItem",
 }
-_REFUSALS = ("ConditionalCheckFailedException", "TransactionCanceledException")
+_REFUSALS = (  # `Table` deals with these itself
+    "ConditionalCheckFailedException",
+    "TransactionCanceledException",
+    "TransactionConflictException",
+)
 
 
 class DynamoDb:
@@ -48,7 +53,7 @@ class DynamoDb:
         with suppress(BotoCoreError, msgspec.DecodeError, UnicodeError):
             response = self._send(operation, request)
             reply = msgspec.json.decode(response.content)
-            if response.status_code == 200:
+            if response.status_code == 200 and _is_intact(response):
                 return reply
             if (code := reply.get("__type", "").rpartition("#")[2]) in _REFUSALS:
                 error = {"Code": code, "Message": reply.get("message") or reply.get("Message")}
@@ -66,3 +71,8 @@ class DynamoDb:
         prepared, hook = signed.prepare(), f"before-send.dynamodb.{operation}"
         _, response = self._client.meta.events.emit_until_response(hook, request=prepared)
         return response or self._http.send(prepared)
+
+
+def _is_intact(response: Any) -> bool:
+    checksum = response.headers.get("x-amz-crc32")
+    return checksum is None or int(checksum) == zlib.crc32(response.content)
