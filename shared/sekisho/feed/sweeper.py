@@ -30,8 +30,8 @@ class Lane(Enum):
     BUSY = auto()
 
 
-# How long a task stays `pulled` before its message counts as lost. An executor starts what it
-# receives at once, but in a busy lane a task is most likely just waiting.
+# How long a task stays `pulled` before its message counts as lost. In a busy lane a task is most
+# likely just waiting. A wrong guess is safe, since only one executor can take the lease.
 _REQUEUE_AFTER_S = {Lane.EMPTY: 0, Lane.IDLE: 60, Lane.BUSY: 900}
 
 LaneOf: TypeAlias = Callable[[str], Lane]
