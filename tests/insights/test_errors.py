@@ -3,7 +3,9 @@ import logging
 
 import pytest
 
+from sekisho.core.jsontext import MAX_VALUES
 from sekisho.core.messages import Reply
+from sekisho.core.outbound import MAX_REPLY_BYTES
 from sekisho.sandbox.samples.graph_rules import GraphError
 from tests.support.insights import CAFE, CAFE_SITE, EVERYTHING, every_call
 
@@ -70,6 +72,13 @@ def test_a_garbled_reply_is_the_sources_fault(agency, cafe, body):
     agency.answer("/media", Reply(200, body=body))
 
     assert cafe("instagram_media", account_id=CAFE).kinds == ["source_unavailable"]
+
+
+@pytest.mark.parametrize("bulk", ["x" * MAX_REPLY_BYTES, [0] * MAX_VALUES], ids=["bytes", "values"])
+def test_a_reply_past_our_limits_asks_for_less_and_not_for_patience(agency, cafe, bulk):
+    agency.answer("/media", Reply.of_json(200, {"data": [{"caption": bulk}]}))
+
+    assert cafe("instagram_media", account_id=CAFE).kinds == ["too_much_data"]
 
 
 def test_a_slow_source_is_reported_before_the_gateway_gives_up(world, agency, cafe):

@@ -19,6 +19,10 @@ _ENCODER = msgspec.json.Encoder(decimal_format="number")
 _CANONICAL = msgspec.json.Encoder(decimal_format="number", order="sorted")
 
 
+class TooManyValues(Invalid):
+    """The text may be sound JSON, so the remedy is to ask for less."""
+
+
 def dumps(value: object) -> bytes:
     """Compact UTF-8. Structs, dataclasses, enums and dates are encoded too."""
     return _ENCODER.encode(value)
@@ -64,11 +68,11 @@ def _refuse(constant: str) -> None:
 
 
 def check_breadth(text: str | bytes) -> None:
-    """Call it before parsing, which would spend the memory. Raises `Invalid`."""
+    """Call it before parsing, which would spend the memory. Raises `TooManyValues`."""
     if len(text) > MAX_VALUES:
         values = _VALUE.finditer(text.encode(errors="replace") if isinstance(text, str) else text)
         if any(islice(values, MAX_VALUES, None)):
-            raise Invalid(f"JSON holds more than {MAX_VALUES:,} values")
+            raise TooManyValues(f"JSON holds more than {MAX_VALUES:,} values")
 
 
 def _check_depth(value: object) -> None:

@@ -21,7 +21,7 @@ def read_page(body: bytes) -> object:
     """
     try:
         jsontext.check_breadth(body)
-    except Invalid as error:
+    except jsontext.TooManyValues as error:
         raise TooLarge(f"the page's {error}") from None
     try:
         return json.loads(

@@ -45,6 +45,8 @@ class Transport:
         reply.body = _redacted(reply.body, secrets)
         try:
             body = jsontext.mended(reply.json())
+        except jsontext.TooManyValues as fault:
+            return Failure.of(Kind.TOO_MUCH_DATA, f"the reply's {fault}")
         except Invalid:
             body = None
         if not isinstance(body, dict):
