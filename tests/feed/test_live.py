@@ -88,6 +88,11 @@ def test_a_mistyped_name_or_address_is_an_error(sandbox, sekisho, command, statu
     assert cause in sekisho("feed", *command.split(), on=sandbox, status=status).stderr
 
 
+def test_deleting_a_key_names_the_address_that_it_was_for(sandbox, sekisho):
+    command = ("feed", "key", "openai", "--delete", "--base-url", "https://ai.example/v1")
+    assert "key for https://ai.example/v1 is deleted" in sekisho(*command, on=sandbox).stdout
+
+
 def test_the_sample_platform_answers_at_the_address_that_it_prints():
     script = [sys.executable, PROJECT / "examples/partners/sample_platform.py"]
     with subprocess.Popen(script, stdout=subprocess.PIPE, text=True) as platform:

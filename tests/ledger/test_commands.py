@@ -114,6 +114,12 @@ def test_a_reference_makes_one_credit_however_it_is_typed(accountant):
     assert made[0]["amount_jpy"] == 1200
 
 
+def test_a_repeated_credit_says_that_it_changed_nothing(accountant):
+    credit = ("credit", "key_a", "1200", "--reason", "Outage", "--reference", "T-1")
+    assert accountant.run(*credit).stdout.startswith("Credited 1,200 yen")
+    assert accountant.run(*credit).stdout.startswith("Nothing has changed")
+
+
 @pytest.mark.parametrize(
     ("arguments", "named"),
     [

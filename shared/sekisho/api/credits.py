@@ -24,4 +24,4 @@ class NewCredit(Form):
             payee=self.site_id,
             payee_micro_yen=self.site_micro_yen,
             reference=reference,
-        )
+        ).entry

@@ -115,7 +115,7 @@ def credit(
     if site and not site.strip().lower().startswith("site_"):
         raise Invalid("--site takes a site's id, site_..., as `sekisho statements` lists it")
     runtime = chosen_stack(local, stack).runtime("close")
-    entry = issue_credit(
+    entry, is_repeat = issue_credit(
         runtime,
         payer=account,
         micro_yen=parse_yen(yen),
@@ -127,4 +127,5 @@ def credit(
     payer, amount = entry.terms.payer, to_yen(-entry.terms.price_micro_yen)
     day = runtime.calendar.day(entry.at)
     result = {"credit_id": entry.id, "account": payer, "amount_jpy": amount, "credited_on": day}
-    show(result, f"Credited {amount:,} yen to {payer} on {day}, as {entry.id}.", as_json=as_json)
+    done = "Nothing has changed: that reference already credited" if is_repeat else "Credited"
+    show(result, f"{done} {amount:,} yen to {payer} on {day}, as {entry.id}.", as_json=as_json)

@@ -170,7 +170,8 @@ def key(
             raise Invalid("no key was given; type it at the prompt, or pipe it in")
         keys.store(chosen, secret, base_url)
     done = "deleted" if delete else "stored"
-    text = f"the {chosen} key is {done}; executors notice within a minute"
+    address = f" for {base_url}" if base_url else ""
+    text = f"the {chosen} key{address} is {done}; executors notice within a minute"
     show({"platform": chosen, "stored": not delete}, text, as_json=as_json)
 
 

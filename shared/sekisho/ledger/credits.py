@@ -1,6 +1,7 @@
 """A credit: money given back to a payer, as a new entry in the open month."""
 
 import unicodedata
+from typing import NamedTuple
 
 from sekisho.core.errors import Conflict, Invalid, NotFound
 from sekisho.core.ids import digest, new_id
@@ -8,10 +9,15 @@ from sekisho.core.runtime import Runtime
 from sekisho.ledger.books import Books
 from sekisho.ledger.entries import Entry, Source, Terms
 from sekisho.ledger.parties import Parties
-from sekisho.ledger.posting import Ledger, same_terms
+from sekisho.ledger.posting import Ledger, Outcome, same_terms
 
 MAX_REASON_CHARACTERS = 200
 _PUBLISHER = "site_"
+
+
+class Issued(NamedTuple):
+    entry: Entry
+    is_repeat: bool
 
 
 def issue_credit(
@@ -23,7 +29,7 @@ def issue_credit(
     payee: str = "",
     payee_micro_yen: int = 0,
     reference: str = "",
-) -> Entry:
+) -> Issued:
     """The platform bears the credit, less the part that is taken back from `payee`.
 
     A repeat with the same `reference` returns the first credit instead of making another.
@@ -61,12 +67,12 @@ def _id(payer: str, reference: str) -> str:
     return f"crd_{digest(f'{payer} {plain}')[:24]}" if plain else new_id("crd")
 
 
-def _post_once(runtime: Runtime, credit: Entry) -> Entry:
+def _post_once(runtime: Runtime, credit: Entry) -> Issued:
     # Looking first keeps a reused reference, which is only a slip, from raising the conflict alarm.
     if earlier := Books(runtime).find([credit.id]).get(credit.id):
-        standing = earlier.entry
+        outcome, standing = Outcome.DUPLICATE, earlier.entry
     else:
-        ((_, standing),) = Ledger(runtime).book([credit], same=same_terms)
+        ((outcome, standing),) = Ledger(runtime).book([credit], same=same_terms)
     if standing.terms != credit.terms:
         raise Conflict("that reference was already used for a different credit")
-    return standing
+    return Issued(standing, is_repeat=outcome is not Outcome.CREATED)
