@@ -22,9 +22,16 @@ def short_story(run):
     run.round(2 * 3600)
 
 
-def with_one_fault(deployment, tables, step, fault):
-    run = Run(deployment, tables, lambda at, *_: fault if at == step else None)
-    short_story(run)
+def feed_story(run):
+    """Two results at once, so that a batch has more than one."""
+    run.offer("answered")
+    run.offer("blank")
+    run.round()
+
+
+def with_one_fault(deployment, tables, step, fault, story=short_story, protocol="plain"):
+    run = Run(deployment, tables, lambda at, *_: fault if at == step else None, protocol=protocol)
+    story(run)
     steps = list(run.faults.steps)
     run.calm_down()
     return steps, violations(run)

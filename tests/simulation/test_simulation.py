@@ -5,7 +5,8 @@ from sekisho.crawl.reconciling import Reconciler
 from sekisho.feed.tasks import Tasks
 from sekisho.ledger import storage
 from tests.simulation.faults import Fault
-from tests.simulation.scenarios import random_history, with_one_fault
+from tests.simulation.outsiders import PROTOCOLS
+from tests.simulation.scenarios import feed_story, random_history, with_one_fault
 from tests.simulation.stores import table_definitions
 
 
@@ -14,21 +15,27 @@ def stack(deployment):
     return deployment, table_definitions(deployment)
 
 
-def outcomes(stack, fault):
+def outcomes(stack, fault, **scenario):
     """The violations when `fault` strikes each write, send and HTTP call in turn."""
-    steps, found = with_one_fault(*stack, None, None)
+    steps, found = with_one_fault(*stack, None, None, **scenario)
     assert found == []
     for step, (call, changes) in enumerate(steps):
         if changes != (fault is Fault.STALE) and (changes or call.endswith("query")):
             yield from (
                 f"{fault} at step {step}, {call}: {each}"
-                for each in with_one_fault(*stack, step, fault)[1]
+                for each in with_one_fault(*stack, step, fault, **scenario)[1]
             )
 
 
 @pytest.mark.parametrize("fault", Fault)
 def test_the_books_balance_wherever_one_fault_strikes(stack, fault):
     assert list(outcomes(stack, fault)) == []
+
+
+@pytest.mark.parametrize("fault", [Fault.CRASH_BEFORE, Fault.CRASH_AFTER, Fault.REPLY_LOST])
+@pytest.mark.parametrize("protocol", [name for name in PROTOCOLS if name != "plain"])
+def test_they_also_balance_under_each_other_partner_protocol(stack, protocol, fault):
+    assert list(outcomes(stack, fault, story=feed_story, protocol=protocol)) == []
 
 
 @pytest.mark.parametrize("seed", range(12))
