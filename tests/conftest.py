@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
 from sekisho.sandbox.running import sandbox as start_sandbox
-from tests.support.caps import memory_cap, processor_cap
+from tests.support.caps import MEGABYTES, memory_cap, processor_cap
 from tests.support.world import Deployment, World
 
 settings.register_profile(
@@ -28,7 +28,8 @@ def pytest_runtest_call(item):
     if not mark:
         return (yield)
     st.text().validate()  # Hypothesis takes more than the cap to build its Unicode tables, once
-    with memory_cap(), processor_cap(mark.kwargs.get("seconds", 60)):
+    caps = {"megabytes": MEGABYTES, "seconds": 60} | mark.kwargs
+    with memory_cap(caps["megabytes"]), processor_cap(caps["seconds"]):
         return (yield)
 
 

@@ -14,7 +14,7 @@ from sekisho.feed.providers.routes import Platform
 from sekisho.insights.server import MAX_REQUEST_BYTES
 from tests.support.api import Api
 from tests.support.asking import Bench, route
-from tests.support.caps import MEMORY_BYTES
+from tests.support.caps import MEGABYTES
 from tests.support.crawl import Gateway
 from tests.support.feed import Feed
 from tests.support.insights import CAFE, CAFE_SCOPES, Agency
@@ -154,7 +154,7 @@ def test_a_signature(gateway, piece):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap on memory")
 def test_the_cap_on_memory_is_enforced():
     with pytest.raises(MemoryError):
-        bytearray(8 * MEMORY_BYTES)
+        bytearray(8 * MEGABYTES * 2**20)
 
 
 @pytest.mark.capped(seconds=0.1)

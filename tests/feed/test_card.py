@@ -164,11 +164,13 @@ def test_bold_beside_japanese_brackets_loses_its_asterisks():
         "- " * 3000 + "deep",
         "**" * 1500 + "deep" + "**" * 1500,
         "|a" * 900 + "\n" + "|-" * 900 + "\n" + "b\n" * 190,
+        "|a" * 24 + "\n" + "|-" * 24 + "\n" + "b\n" * 198,
         "a<br>" * 1600,
         "a&#10;" * 1300,
     ],
-    ids=["long", "tall", "quotes", "lists", "emphasis", "wide", "breaks", "entities"],
+    ids=["long", "tall", "quotes", "lists", "emphasis", "wide", "cells", "breaks", "entities"],
 )
+@pytest.mark.capped(megabytes=1024, seconds=15)  # within what the card function has
 def test_an_outsized_answer_still_gives_a_picture_of_bounded_size(text):
     assert picture(text).height < 20_000
 
@@ -186,5 +188,6 @@ MARKS = ["\n", "\n\n", "- ", "0. ", "> ", "# ", "**", "`", "```", "|", "|-|\n", 
 
 @settings(max_examples=60)
 @given(st.lists(st.sampled_from(MARKS) | st.text(max_size=5), max_size=30).map("".join))
+@pytest.mark.capped(megabytes=1024)
 def test_any_text_can_be_drawn(text):
     assert picture(text).width == 1200

@@ -9,16 +9,16 @@ from pathlib import Path
 
 import pytest
 
-MEMORY_BYTES = 128 * 2**20  # half of the smallest function's
+MEGABYTES = 128  # half of the smallest function's
 
 
 @contextmanager
-def memory_cap(more_bytes=MEMORY_BYTES):
+def memory_cap(megabytes):
     """Allocating more than this raises `MemoryError`. Only Linux enforces it."""
     before = soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
     if sys.platform == "linux":
         in_use_kb = re.search(r"VmData:\s*(\d+)", Path("/proc/self/status").read_text())[1]
-        soft = int(in_use_kb) * 1024 + more_bytes
+        soft = int(in_use_kb) * 1024 + megabytes * 2**20
     resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
     try:
         yield

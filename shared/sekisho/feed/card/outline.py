@@ -14,6 +14,7 @@ from sekisho.feed.card.drawable import LONGEST_WORD, drawable
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _DEEPEST = 16  # the parser drops what lies deeper than 20 levels, so such text is shown as it is
+_MOST_TOKENS = 15_000  # 200 rows of 24 cells; short rows are padded, so little text can make more
 # CommonMark leaves these as they are where CJK punctuation touches them, as in **「これ」**は.
 _MISSED_BOLD = re.compile(r"\*\*([^*\s](?:[^*]*[^*\s])?)\*\*")
 _LINE_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)  # the only way to write one in a table
@@ -39,7 +40,7 @@ def outline(card: Card) -> dict[str, Any]:
 def _answer(text: str) -> dict[str, Any]:
     tokens = _MARKDOWN.parse(text)
     levels = (each.level for token in tokens for each in (token, *(token.children or ())))
-    if max(levels, default=0) > _DEEPEST:
+    if max(levels, default=0) > _DEEPEST or len(tokens) > _MOST_TOKENS:
         return _leaf("paragraph", text) | {"rtl": _is_right_to_left(text)}
     root = SyntaxTreeNode(tokens)
     words = "".join(each.content for each in root.walk() if each.type == "text")
