@@ -2,7 +2,8 @@
 
     SEKISHO_KEY=hk_live_... python crawler.py --budget 5 https://news.example/a https://news.example/b
 
-It offers nothing at first, so the gateway quotes a price. If the budget allows, it accepts.
+It offers 0 yen at first, so the gateway quotes a price. If the budget allows, it accepts.
+It needs httpx.
 """
 
 import argparse
