@@ -4,14 +4,11 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from sekisho.core import jsontext
 from sekisho.core.items import decode
 from sekisho.core.runtime import Runtime
-from sekisho.sandbox.running import sandbox
-from tests.support.world import Deployment, World
+from tests.support.world import World, paused_stack
 
 # Assumed, since only AWS could show them.
 LOG_BYTES_AN_INVOCATION = 400  # Lambda's own START, END and REPORT lines
@@ -29,11 +26,8 @@ ITEM_OVERHEAD_BYTES = 100
 @contextmanager
 def idle_world() -> Iterator[World]:
     """A new stack whose triggers are off."""
-    with (
-        TemporaryDirectory() as folder,
-        sandbox(Path(folder), {"Triggers": "DISABLED"}) as running,
-    ):
-        yield World(Deployment(running))
+    with paused_stack() as deployment:
+        yield World(deployment)
 
 
 def calls_usd(units: Mapping[str, float], *, fair_queues: bool) -> float:

@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from botocore.httpsession import URLLib3Session
@@ -22,13 +20,12 @@ from sekisho.core.network import guarded_pool
 from sekisho.core.outbound import Outbound
 from sekisho.insights.sources.credentials import MetaCredential
 from sekisho.insights.tools.catalog import TOOLS
-from sekisho.sandbox.running import sandbox
 from sekisho.sandbox.samples.meta import SampleMeta
 from sekisho.sandbox.serving import serve
 from tests.support import insights
 from tests.support.clock import InlineExecutor
 from tests.support.insights import CAFE, CAFE_ADS, CAFE_SCOPES, CAFE_SITE, Agency, Tenant
-from tests.support.world import Deployment, World
+from tests.support.world import Deployment, World, paused_stack
 
 ROUNDS = 60
 TARGET_MS = 5  # at the usual size, and in proportion above it
@@ -43,8 +40,7 @@ class Pages(NamedTuple):
 
 
 def measure() -> Iterator[Figure]:
-    with TemporaryDirectory() as folder, sandbox(Path(folder), {"Triggers": "DISABLED"}) as running:
-        deployment = Deployment(running)
+    with paused_stack() as deployment:
         for scale in (1, 10):
             yield from tools(deployment, scale)
         yield from archiving(deployment)

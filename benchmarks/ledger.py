@@ -6,10 +6,9 @@ import math
 import random
 import statistics
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 from aws_lambda_powertools.utilities.idempotency import (
@@ -22,19 +21,17 @@ from benchmarks.figures import Figure
 from sekisho.core.ids import new_id
 from sekisho.core.items import encode
 from sekisho.ledger.posting import Ledger
-from sekisho.sandbox.running import sandbox
 from tests.support.api import Api
 from tests.support.entries import crawl
 from tests.support.queues import Message, sqs_event
-from tests.support.world import Deployment, World
+from tests.support.world import Deployment, World, paused_stack
 
 STORE_CALL_S = 0.005
 MODELS = ("openai_gpt", "google_gemini", "perplexity", "anthropic_claude")
 
 
 def measure() -> Iterator[Figure]:
-    with TemporaryDirectory() as folder, sandbox(Path(folder), {"Triggers": "DISABLED"}) as running:
-        deployment = Deployment(running)
+    with paused_stack() as deployment:
         recipe = _recipe_per_s(World(deployment))
         yield Figure("per-event recipe: Powertools idempotency and a counter", recipe, "events/s")
         for name, keys, sites in (("one key on one site", 1, 1), ("10 keys on 50 sites", 10, 50)):
@@ -42,8 +39,7 @@ def measure() -> Iterator[Figure]:
             yield Figure(f"meter, {name}", per_s, "events/s")
             yield Figure(f"meter against the recipe, {name}", per_s / recipe, "x", at_least=10)
             yield Figure(f"ledger write units a crawl, {name}", units, at_most=4.5)
-        deployment.wipe()
-        yield from _reports(World(deployment))
+    yield from _reports()
 
 
 def _events(count: int, keys: int, sites: int) -> list[dict[str, object]]:
@@ -149,37 +145,38 @@ def _size(attributes: dict) -> int:
     return size
 
 
-def _reports(world: World) -> Iterator[Figure]:
-    api = Api.in_world(world)
-    site, key = api.site(), api.key()
-    ledger = Ledger(world.runtime("meter"))
-    reports = {
-        "usage": ("/billing/usage", key["api_key"]),
-        "revenue": ("/revenue/report", site["owner_token"]),
-    }
-    times_ms = {}
-    for posted, size in itertools.pairwise((0, 10_000, 100_000)):
-        ledger.post(
-            [
-                crawl(
-                    n,
-                    f"2026-05-{n % 15 + 1:02d}T00:00:00Z",
-                    payer=key["api_key_id"],
-                    payee=site["site_id"],
-                    item=MODELS[n % 4],
-                )
-                for n in range(posted, size)
-            ]
-        )
-        for name, request in reports.items():
-            times_ms[name, size] = statistics.median(_ms(api.get, *request) for _ in range(60))
-    for name in reports:
-        yield Figure(f"{name} report at 100,000 entries", times_ms[name, 100_000], "ms")
-        growth = times_ms[name, 100_000] / times_ms[name, 10_000]
+def _reports() -> Iterator[Figure]:
+    """Two stacks take turns, so that a slow moment of the machine falls on both alike."""
+    times_ms = defaultdict(list)
+    with paused_stack() as small, paused_stack() as large:
+        reports = {10_000: _reports_on(small, 10_000), 100_000: _reports_on(large, 100_000)}
+        for _, name, size in itertools.product(range(60), ("usage", "revenue"), reports):
+            times_ms[name, size].append(_ms(reports[size][name]))
+    for name in ("usage", "revenue"):
+        small_ms, large_ms = (statistics.median(times_ms[name, size]) for size in reports)
+        yield Figure(f"{name} report at 100,000 entries", large_ms, "ms")
+        growth = large_ms / small_ms
         yield Figure(f"{name} report, 100,000 entries against 10,000", growth, "x", at_most=1.25)
 
 
-def _ms(call, *arguments) -> float:
+def _reports_on(deployment: Deployment, entries: int) -> dict[str, Callable[[], object]]:
+    world = World(deployment)
+    api = Api.in_world(world)
+    site, key = api.site(), api.key()
+    parties = {"payer": key["api_key_id"], "payee": site["site_id"]}
+    Ledger(world.runtime("meter")).post(
+        [
+            crawl(n, f"2026-05-{n % 15 + 1:02d}T00:00:00Z", item=MODELS[n % 4], **parties)
+            for n in range(entries)
+        ]
+    )
+    return {
+        "usage": lambda: api.get("/billing/usage", key["api_key"]),
+        "revenue": lambda: api.get("/revenue/report", site["owner_token"]),
+    }
+
+
+def _ms(call) -> float:
     began = time.perf_counter()
-    call(*arguments)
+    call()
     return (time.perf_counter() - began) * 1000

@@ -14,15 +14,12 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from benchmarks.figures import Figure
-from sekisho.sandbox.running import sandbox
 from tests.support.name_server import name_server
 from tests.support.showcase import Showcase
 from tests.support.tour import Tour, every_route
-from tests.support.world import Deployment, World
+from tests.support.world import Deployment, World, paused_stack
 
 CRAWLS, ACCOUNTS = 1000, 5
 LAPS = 5
@@ -43,8 +40,7 @@ print(time.process_time() - began)
 
 
 def measure() -> Iterator[Figure]:
-    with TemporaryDirectory() as folder, sandbox(Path(folder), {"Triggers": "DISABLED"}) as running:
-        deployment = Deployment(running)
+    with paused_stack() as deployment:
         with name_server() as txt:
             usual, large = (timed_routes(deployment, scale, txt) for scale in SIZES)
         for route in usual:

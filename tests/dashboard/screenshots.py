@@ -7,15 +7,13 @@ import io
 import re
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from PIL import Image
 
-from sekisho.sandbox.running import sandbox
 from tests.support.browser import DESKTOP, PHONE, Person, chromium
 from tests.support.dashboard import served
 from tests.support.showcase import Showcase
-from tests.support.world import Deployment, World
+from tests.support.world import World, paused_stack
 
 README_PICTURE = Path(__file__).parents[2] / "docs" / "dashboard.png"
 
@@ -44,8 +42,8 @@ def every_page(browser, url, showcase, folder):
 
 
 def main(folder=None):
-    with TemporaryDirectory() as place, sandbox(Path(place), {"Triggers": "DISABLED"}) as running:
-        world = World(Deployment(running))
+    with paused_stack() as deployment:
+        world = World(deployment)
         showcase = Showcase(world, crawls=300 if folder else 9000)
         with served(world) as url, chromium() as browser:
             if folder:

@@ -5,21 +5,17 @@ import os
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from sekisho.sandbox.running import sandbox
 from tests.simulation.scenarios import random_history
 from tests.simulation.stores import table_definitions
-from tests.support.world import Deployment
+from tests.support.world import paused_stack
 
 SIZE = 50
 
 
 def soak(seeds):
     tally = Counter()
-    with TemporaryDirectory() as folder, sandbox(Path(folder), {"Triggers": "DISABLED"}) as running:
-        deployment = Deployment(running)
+    with paused_stack() as deployment:
         tables = table_definitions(deployment)
         for seed in seeds:
             try:

@@ -7,8 +7,11 @@ reaches them with its own role. Queues, other people's servers and time are fake
 import importlib
 import json
 import traceback
+from contextlib import contextmanager
 from functools import cache
 from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from sekisho.core.aws import Clients, call, paged
 from sekisho.core.outbound import Outbound
@@ -16,6 +19,7 @@ from sekisho.core.runtime import Runtime
 from sekisho.core.settings import Settings
 from sekisho.core.stack import local_clients
 from sekisho.core.telemetry import Telemetry
+from sekisho.sandbox.running import sandbox
 from tests.support.clock import FakeClock, InlineExecutor
 from tests.support.queues import FakeSqs, sqs_event
 from tests.support.web import FakeWeb
@@ -84,6 +88,13 @@ class Deployment:
         )
         for parameter in list(secrets):
             ssm.delete_parameter(Name=parameter["Name"])
+
+
+@contextmanager
+def paused_stack():
+    """A `Deployment` of its own, for a script that has no fixtures."""
+    with TemporaryDirectory() as folder, sandbox(Path(folder), {"Triggers": "DISABLED"}) as running:
+        yield Deployment(running)
 
 
 class RecordedTelemetry(Telemetry):
