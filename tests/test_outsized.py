@@ -102,9 +102,12 @@ def test_a_platforms_reply(platform, filled):
 
 
 def test_a_data_sources_reply(agency, cafe, filled):
-    agency.answer("/media", Reply(200, [], filled("data", MAX_REPLY_BYTES)))
+    agency.answer("/media", Reply(200, [], body := filled("data", MAX_REPLY_BYTES)))
+    many_values = body.startswith((b'{"data": [', b'{"data": {'))
 
-    assert cafe("instagram_media", account_id=CAFE).kinds == ["source_unavailable"]
+    kinds = cafe("instagram_media", account_id=CAFE).kinds
+
+    assert kinds == ["too_much_data" if many_values else "source_unavailable"]
 
 
 def test_an_mcp_request(cafe, filled):
