@@ -42,7 +42,8 @@ def loads(text: str | bytes) -> Any:
         raise _too_deep() from None
     except (ValueError, ArithmeticError) as error:
         raise Invalid(f"not valid JSON: {error}") from None
-    _check_depth(value)
+    if is_too_deep(value):
+        raise _too_deep()
     return value
 
 
@@ -75,18 +76,19 @@ def check_breadth(text: str | bytes) -> None:
             raise TooManyValues(f"JSON holds more than {MAX_VALUES:,} values")
 
 
-def _check_depth(value: object) -> None:
+def is_too_deep(value: object) -> bool:
+    """Whether `loads` would refuse this value's JSON for its nesting."""
     level = [value]
     for _ in range(MAX_DEPTH + 1):
         holders = [node for node in level if isinstance(node, dict | list)]
         if not holders:
-            return
+            return False
         level = [
             child
             for node in holders
             for child in (node.values() if isinstance(node, dict) else node)
         ]
-    raise _too_deep()
+    return True
 
 
 def _too_deep() -> Invalid:

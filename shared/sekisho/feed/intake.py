@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from sekisho.core.errors import Invalid
 from sekisho.core.ids import digest
+from sekisho.core.jsontext import is_too_deep
 from sekisho.core.runtime import Runtime
 from sekisho.feed.offers import deadline_of, id_of, model_name_of, model_of, read_order
 from sekisho.feed.partner import Partner
-from sekisho.feed.partner_json import is_too_deep, verbatim
+from sekisho.feed.partner_json import verbatim
 from sekisho.feed.providers.answers import Failure
 from sekisho.feed.queues import Queues
 from sekisho.feed.states import State
@@ -97,6 +98,7 @@ class Intake:
 
 
 def _ref_of(partner: Partner, offer: object) -> TaskRef | None:
+    """None if it has no usable id, or could not be read back once it was stored."""
     if (task_id := id_of(partner, offer)) is None or is_too_deep(offer):
         return None
     model = model_of(partner, offer)

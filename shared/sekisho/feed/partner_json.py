@@ -45,15 +45,6 @@ def _number(kind: Callable[[str], object], written: str) -> object:
         return None
 
 
-def is_too_deep(offer: object) -> bool:
-    """Such a task could not be read back once it was stored."""
-    try:
-        jsontext.loads(verbatim(offer))
-    except (Invalid, RecursionError):
-        return True
-    return False
-
-
 def verbatim(value: object) -> bytes:
     """JSON of a partner's own values, even text that it has cut in the middle of an emoji."""
     try:
